@@ -1,0 +1,1 @@
+//! Linear interpolants on simplices.
