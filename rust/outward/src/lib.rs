@@ -12,5 +12,15 @@ pub mod smooth;
 #[cfg(feature = "serde")]
 pub mod store;
 
+mod cloud;
+mod potential;
+mod search;
+mod solver;
+mod transport;
+
+use outward_runtime::check;
 pub use outward_runtime::{Error, Result, batch};
 pub use outward_sampling as sampling;
+pub use potential::Potential;
+pub use reference::Reference;
+pub use transport::{Assignment, Target, Transport, assign, fit};

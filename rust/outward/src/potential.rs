@@ -1,0 +1,222 @@
+//! The convex potential of a fit, and the one test for which labels are optimal.
+
+use ndarray::ArrayView2;
+use smallvec::SmallVec;
+
+use crate::cloud::{Cloud, absolute_sum, dot};
+use crate::search::{Band, Frame, Index};
+use crate::solver::{Chains, Offsets, ascending};
+use crate::{Result, check};
+
+/// Queries are shrunk to keep their products below this; so far out, only direction matters.
+const LARGEST_PRODUCT: f64 = 1e306;
+
+/// The maximum of affine functions whose slopes are the targets:
+/// `<z - origin, slope_origin> + max_j (<z - origin, slope_j> - offset_j)`.
+///
+/// Both origins lie amid their clouds, so that a common shift costs no digits.
+///
+/// ```
+/// let transport = outward::fit(ndarray::array![[0.0], [1.0]].view(), outward::Target::Default)?;
+/// let mut optimal = Vec::new();
+/// transport.potential().for_each_optimal(&[0.5, 1.0], |_, labels| optimal.push(labels.to_vec()));
+/// assert_eq!(optimal, [vec![1], vec![1, 2]]);
+/// # Ok::<(), outward::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Potential {
+    origin: Vec<f64>,
+    slope_origin: Vec<f64>,
+    slopes: Cloud,
+    offsets: Vec<f64>,
+    errors: Vec<f64>,
+    /// Priced at the low end of each offset's error.
+    index: Index,
+    slope_reach: f64,
+    /// By slot of the index: the label, and twice its offset's error.
+    labels: Vec<u32>,
+    widths: Vec<f64>,
+    /// In one dimension, the sorted source, which decides labels with no rounding at all.
+    breaks: Option<Vec<f64>>,
+}
+
+/// A fit's clouds, each relative to its own origin.
+pub(crate) struct Centred {
+    pub source: Cloud,
+    pub targets: Cloud,
+    pub origin: Vec<f64>,
+    pub target_origin: Vec<f64>,
+}
+
+impl Potential {
+    /// `centred.source` ends with the auxiliary row; `source` is as the user gave it.
+    pub(crate) fn new(source: &Cloud, centred: Centred, chains: &Chains) -> Result<Self> {
+        let slopes = centred.targets;
+        let Offsets { values: offsets, errors } =
+            chains.offsets(|row| centred.source.row(row), &slopes)?;
+        let frame = Frame::new(&centred.source, &slopes);
+        let on_line = slopes.dimension == 1;
+        let labels = if on_line {
+            ascending(&slopes.values)
+        } else {
+            frame.order(&slopes, &frame.source_spread)
+        };
+        let by_slot = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
+            labels.iter().map(|&label| value(label as usize)).collect()
+        };
+        let occupant = |slot: usize| chains.occupants[labels[slot] as usize] as usize;
+        let prices = by_slot(&|label| offsets[label] - errors[label]);
+        let anchor = |slot| centred.source.row(occupant(slot));
+        Ok(Self {
+            index: Index::new(&slopes.select(&labels), &prices, anchor, &frame),
+            widths: by_slot(&|label| 2.0 * errors[label]),
+            breaks: on_line.then(|| {
+                (0..labels.len())
+                    .filter_map(|slot| source.values.get(occupant(slot)).copied())
+                    .collect()
+            }),
+            slope_reach: slopes.reach(),
+            origin: centred.origin,
+            slope_origin: centred.target_origin,
+            slopes,
+            offsets,
+            errors,
+            labels,
+        })
+    }
+
+    /// The number of affine pieces: one more than the source has points.
+    #[allow(clippy::len_without_is_empty, reason = "it is never empty")]
+    pub fn len(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// The number of coordinates in a point.
+    pub fn dimension(&self) -> usize {
+        self.slopes.dimension
+    }
+
+    /// The source's column medians.
+    pub fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    /// Zero for a reference; the column medians of custom targets.
+    pub fn slope_origin(&self) -> &[f64] {
+        &self.slope_origin
+    }
+
+    /// The targets, less [`Self::slope_origin`].
+    pub fn slopes(&self) -> ArrayView2<'_, f64> {
+        self.slopes.view()
+    }
+
+    /// The offset of each piece. The least is zero.
+    pub fn offsets(&self) -> &[f64] {
+        &self.offsets
+    }
+
+    /// A bound on the rounding in each offset.
+    pub fn offset_errors(&self) -> &[f64] {
+        &self.errors
+    }
+
+    /// A rough cost of one search, for sizing the pieces of a batch.
+    pub fn nanoseconds_per_query(&self) -> f64 {
+        self.index.nanoseconds_per_query()
+    }
+
+    /// The value at `point` of the affine piece `label`.
+    pub(crate) fn piece(&self, point: &[f64], label: usize) -> f64 {
+        let slope = self.slopes.row(label).iter().zip(&self.slope_origin);
+        let terms = point.iter().zip(&self.origin).zip(slope);
+        terms.map(|((z, origin), (slope, shift))| (z - origin) * (slope + shift)).sum::<f64>()
+            - self.offsets[label]
+    }
+
+    /// Calls `visit(row, labels)` for each row of the flat, finite `points`, with every label that
+    /// is optimal within rounding, in ascending order.
+    pub fn for_each_optimal(&self, points: &[f64], mut visit: impl FnMut(usize, &[u32])) {
+        let mut optimal = SmallVec::<[u32; 16]>::new();
+        if let Some(breaks) = &self.breaks {
+            for (row, &point) in points.iter().enumerate() {
+                optimal.clear();
+                optimal.extend_from_slice(&self.labels[self.places(breaks, point)]);
+                optimal.sort_unstable();
+                visit(row, &optimal);
+            }
+            return;
+        }
+        let start = |_, query: &[f64], band: &mut Band| {
+            band.start(f64::MIN, 2.0 * self.index.error(query));
+        };
+        self.index.search(&self.queries(points), Band::new(&self.widths), start, |row, _, band| {
+            optimal.clear();
+            band.found().for_each(|(slot, _)| optimal.push(self.labels[slot as usize]));
+            if optimal.len() != 1 {
+                optimal.sort_unstable();
+                optimal.resize(optimal.len().max(1), 0);
+            }
+            visit(row, &optimal);
+        });
+    }
+
+    /// Calls `visit(label, <point - origin, slope> - offset)` for every label whose value is
+    /// within `gap` of the best, in no set order.
+    pub fn for_each_within(&self, point: &[f64], gap: f64, mut visit: impl FnMut(usize, f64)) {
+        let start = |_, _: &[f64], band: &mut Band| band.start(f64::MIN, gap);
+        self.index.search(&self.queries(point), Band::new(&self.widths), start, |_, _, band| {
+            for (slot, value) in band.found() {
+                visit(
+                    self.labels[slot as usize] as usize,
+                    value - self.widths[slot as usize] / 2.0,
+                );
+            }
+        });
+    }
+
+    /// The smallest optimal label of each point.
+    pub(crate) fn labels(&self, points: ArrayView2<f64>) -> Result<Vec<usize>> {
+        let points = check::points("point", &points, self.dimension())?;
+        let cost = self.nanoseconds_per_query();
+        crate::batch::map_rows(&points, self.dimension(), 1, cost, |_, points, labels| {
+            self.for_each_optimal(points, |row, optimal| labels[row] = optimal[0] as usize);
+            Ok(())
+        })
+    }
+
+    /// `offset_j + <origin, target_j>`, the offsets for points that are not centred.
+    pub(crate) fn uncentred_offsets(&self) -> Vec<f64> {
+        let shift = dot(&self.origin, &self.slope_origin);
+        let pieces = self.slopes.rows().zip(&self.offsets);
+        pieces.map(|(slope, offset)| offset + dot(&self.origin, slope) + shift).collect()
+    }
+
+    /// The places in sorted order that a point on the line can take; equal targets go together.
+    fn places(&self, breaks: &[f64], point: f64) -> std::ops::Range<usize> {
+        let mut first = breaks.partition_point(|&value| value < point);
+        let mut last = first + breaks[first..].iter().take_while(|&&value| value == point).count();
+        let slope = |place: usize| self.slopes.values[self.labels[place] as usize];
+        while first > 0 && slope(first - 1) == slope(first) {
+            first -= 1;
+        }
+        while last < breaks.len() && slope(last + 1) == slope(last) {
+            last += 1;
+        }
+        first..last + 1
+    }
+
+    fn queries(&self, points: &[f64]) -> SmallVec<[f64; 32]> {
+        let mut queries = SmallVec::from_slice(points);
+        let largest = LARGEST_PRODUCT / self.slope_reach.max(1.0);
+        for query in queries.chunks_exact_mut(self.dimension()) {
+            if absolute_sum(query) > largest {
+                let reach = query.iter().fold(0.0, |reach: f64, value| reach.max(value.abs()));
+                let shrink = largest / reach / query.len() as f64;
+                query.iter_mut().for_each(|value| *value *= shrink);
+            }
+            query.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
+        }
+        queries
+    }
+}

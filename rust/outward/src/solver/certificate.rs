@@ -1,0 +1,70 @@
+//! The proof that a fit is exact, over all pairs.
+//!
+//! It has two parts. A chain of tight moves joins every target to the free one: [`Chains::offsets`]
+//! checks that, and sums the offsets along those moves. And no source prefers another target under
+//! the offsets, which is checked here. The second alone would prove the assignment, but not the
+//! cost of leaving each target out.
+
+use super::candidates::{Faults, offers};
+use super::matching::Matching;
+use super::problem::Problem;
+use super::{Chains, Offsets};
+use crate::cloud::{absolute_sum, dot, rounding};
+use crate::search::{Band, Index};
+use crate::{Error, Result, batch};
+
+/// Finds every row that prefers another target by more than the rounding in that comparison.
+pub(super) fn faults(problem: &Problem, matching: &Matching, offsets: &Offsets) -> Result<Faults> {
+    let Problem { rows, targets, .. } = problem;
+    let Offsets { values, errors } = offsets;
+    let dearest: Vec<f64> = values.iter().zip(errors).map(|(value, error)| value + error).collect();
+    let owner = |target: usize| rows.row(matching.owner(target) as usize);
+    let index = Index::new(targets, &dearest, owner, problem.frame);
+    let held = matching.held();
+
+    let cost = index.nanoseconds_per_query();
+    let rivals =
+        batch::map_rows(&rows.values, rows.dimension, 1, cost, |first, points, rivals| {
+            // The search only screens; the rivals it finds are judged by differences.
+            let start = |row: usize, point: &[f64], band: &mut Band| {
+                let own = held[first + row] as usize;
+                let value = dot(point, targets.row(own)) - values[own];
+                let blur = 4.0 * index.error(point) + 2.0 * rounding(rows.dimension) * value.abs();
+                band.start(value + errors[own] - blur, 2.0 * blur);
+            };
+            index.search(points, Band::new(&[]), start, |row, point, band| {
+                let own = held[first + row] as usize;
+                rivals[row] = band.found().map(|(rival, _)| rival).find(|&rival| {
+                    let rival = rival as usize;
+                    let excess = targets.gain(point, own, rival) - (values[rival] - values[own]);
+                    excess > errors[own] + errors[rival] + targets.gain_error(point, own, rival)
+                });
+            });
+            Ok(())
+        })?;
+
+    let mut pairs: Vec<_> =
+        (0..).zip(rivals).filter_map(|(row, rival)| Some((row, rival?))).collect();
+    let faulty: Vec<u32> = pairs.iter().map(|&(row, _)| row).collect();
+    pairs.extend(offers(problem, &index, &faulty)?);
+    Ok(Faults { rows: faulty.len(), pairs })
+}
+
+/// Refuses a fit in which a huge row's rounding has leaked into the offsets of ordinary ones.
+pub(super) fn check_precision(problem: &Problem, chains: &Chains, offsets: &Offsets) -> Result<()> {
+    let size = |target: usize| absolute_sum(problem.source(chains.occupants[target] as usize));
+    let reach = problem.targets.reach();
+    let blurred = |&target: &usize| {
+        offsets.errors[target] > 1e-6 * (size(target) * reach + offsets.values[target].abs())
+    };
+    let mut sizes: Vec<f64> = (0..problem.len()).map(size).collect();
+    let usual = *sizes.select_nth_unstable_by(problem.len() / 2, f64::total_cmp).1;
+    let matters = |&target: &usize| offsets.errors[target] > 1e-6 * usual * reach;
+    match (0..problem.len()).filter(blurred).find(matters) {
+        None => Ok(()),
+        Some(target) => {
+            let largest = chains.path(target).max_by(|&a, &b| size(a).total_cmp(&size(b)));
+            Err(Error::NotCertified { row: chains.occupants[largest.unwrap_or(target)] as usize })
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One level of the assignment problem, with equal sources merged.
+
+use crate::cloud::Cloud;
+use crate::search::Frame;
+
+/// Points that one point of the next coarser level stands for.
+pub(super) const GROUP: usize = 4;
+
+/// Sources ("slots") and targets are in the frame's order. Equal sources share a row, which takes
+/// as many targets as it has slots: left apart, they would all chase the same few targets.
+pub(super) struct Problem<'a> {
+    pub rows: Cloud,
+    pub supplies: Vec<u32>,
+    pub row_of_slot: Vec<u32>,
+    pub targets: Cloud,
+    pub frame: &'a Frame,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(source: &Cloud, targets: Cloud, frame: &'a Frame) -> Self {
+        let bits = |slot: u32| source.row(slot as usize).iter().map(|value| value.to_bits());
+        let digest = |slot| bits(slot).fold(0u64, |sum, bits| sum.rotate_left(23) ^ bits);
+        let mut sorted: Vec<(u64, u32)> =
+            (0..source.len() as u32).map(|slot| (digest(slot), slot)).collect();
+        sorted.sort_unstable_by_key(|&(digest, _)| digest);
+        let mut first_equal: Vec<u32> = (0..source.len() as u32).collect();
+        for alike in sorted.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by(|a, b| bits(a.1).cmp(bits(b.1)).then(a.1.cmp(&b.1)));
+            for equal in alike.chunk_by(|a, b| bits(a.1).eq(bits(b.1))) {
+                equal.iter().for_each(|&(_, slot)| first_equal[slot as usize] = equal[0].1);
+            }
+        }
+        let (mut firsts, mut supplies, mut row_of_slot) = (vec![], vec![], vec![]);
+        for (slot, &first) in first_equal.iter().enumerate() {
+            if first as usize == slot {
+                row_of_slot.push(firsts.len() as u32);
+                firsts.push(first);
+                supplies.push(1);
+            } else {
+                let row = row_of_slot[first as usize];
+                row_of_slot.push(row);
+                supplies[row as usize] += 1;
+            }
+        }
+        Self { rows: source.select(&firsts), supplies, row_of_slot, targets, frame }
+    }
+
+    pub fn len(&self) -> usize {
+        self.row_of_slot.len()
+    }
+
+    pub fn source(&self, slot: usize) -> &[f64] {
+        self.rows.row(self.row_of_slot[slot] as usize)
+    }
+
+    pub fn first_slot(&self, row: u32) -> usize {
+        self.row_of_slot.iter().position(|&other| other == row).unwrap_or(0)
+    }
+
+    /// The problem on the centroids of consecutive groups.
+    pub fn coarsened(&self) -> Self {
+        let source = centroids(self.len(), |slot| self.source(slot));
+        Self::new(&source, centroids(self.len(), |target| self.targets.row(target)), self.frame)
+    }
+
+    /// The slot that each target gets, given the row that it gets.
+    pub fn slots_of(&self, owners: impl Iterator<Item = u32>) -> Vec<u32> {
+        let mut next: Vec<u32> = vec![super::NONE; self.len()];
+        let mut heads = vec![super::NONE; self.rows.len()];
+        for (slot, &row) in self.row_of_slot.iter().enumerate().rev() {
+            next[slot] = std::mem::replace(&mut heads[row as usize], slot as u32);
+        }
+        let take = |row: u32| {
+            let slot = heads[row as usize];
+            heads[row as usize] = next[slot as usize];
+            slot
+        };
+        owners.map(take).collect()
+    }
+}
+
+fn centroids<'a>(len: usize, point: impl Fn(usize) -> &'a [f64]) -> Cloud {
+    let dimension = point(0).len();
+    let mut values = Vec::with_capacity(len.div_ceil(GROUP) * dimension);
+    for first in (0..len).step_by(GROUP) {
+        let members = first..len.min(first + GROUP);
+        // Averaging differences leaves the centroid of equal points equal to them.
+        values.extend(point(first).iter().enumerate().map(|(axis, start)| {
+            let steps = members.clone().map(|member| point(member)[axis] - start);
+            start + steps.sum::<f64>() / members.len() as f64
+        }));
+    }
+    Cloud { values, dimension }
+}
