@@ -10,19 +10,23 @@ from numpy.typing import ArrayLike
 
 from outward._core import laws
 from outward._inputs import Floats, as_count, as_points, frozen, shaped
+from outward.ot.law import Law
 
 
-class Reference:
-    """The unit ball with uniform radius and direction, in `n + 1` cells of equal probability."""
+class Reference(Law):
+    """The unit ball with uniform radius and direction, in `n + 1` cells of equal probability.
+
+    It is the default target of `fit`, and the `Law` that gives all of its cells the same weight.
+    """
 
     def __init__(self, n: int, dimension: int) -> None:
-        self._core = laws.Reference(as_count(n, "n", 1), as_count(dimension, "dimension", 1))
+        self._adopt(laws.Reference(as_count(n, "n", 1), as_count(dimension, "dimension", 1)))
 
     @classmethod
     def from_core(cls, core: laws.Reference) -> Reference:
         """Wrap the extension's object."""
         reference = cls.__new__(cls)
-        reference._core = core
+        reference._adopt(core)
         return reference
 
     @property
@@ -36,9 +40,9 @@ class Reference:
         return self._core.n
 
     @property
-    def dimension(self) -> int:
-        """The count of coordinates in a point."""
-        return self._core.dimension
+    def reference(self) -> Reference:
+        """This reference itself."""
+        return self
 
     @cached_property
     def centers(self) -> Floats:
@@ -60,8 +64,24 @@ class Reference:
         points, leading = as_points(point, self.dimension)
         return shaped(self._core.locate(points), leading)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and (self.n, self.dimension) == (
+            other.n,
+            other.dimension,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.n, self.dimension))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Reference, (self.n, self.dimension)
 
     def __repr__(self) -> str:
         return f"Reference(n={self.n}, dimension={self.dimension})"
+
+    def _adopt(self, core: laws.Reference) -> None:
+        self._core, self._dimension, self._law = (
+            core,
+            core.dimension,
+            laws.CellLaw(core, None, None),
+        )

@@ -1,5 +1,8 @@
 //! The reference partition, laws on its cells, and the smooth map.
 
+mod cell_law;
+mod density;
+
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, ToPyArray};
 use outward::reference::Reference;
 use pyo3::prelude::*;
@@ -53,5 +56,7 @@ impl PyReference {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyReference>()
+    module.add_class::<PyReference>()?;
+    cell_law::register(module)?;
+    density::register(module)
 }

@@ -4,8 +4,9 @@
 //! In the usual symbols the law is ν, its cells are L_j and their means, the centres, are m_j.
 //! Cells are grouped in shells, and labels run outward; in one dimension they run left to right.
 
+mod angle;
 pub(crate) mod height;
-mod locate;
+pub(crate) mod locate;
 pub(crate) mod partition;
 
 use std::fmt;
@@ -122,6 +123,11 @@ impl Reference {
         }
     }
 
+    /// The inner and outer radius of a shell.
+    pub(crate) fn radii(&self, shell: Shell<'_>) -> [f64; 2] {
+        [shell.first, shell.first + shell.count].map(|inside| self.radius(inside as f64))
+    }
+
     pub(crate) fn mid_radius(&self, shell: Shell<'_>) -> f64 {
         self.radius(shell.first as f64 + 0.5 * shell.count as f64)
     }
@@ -134,7 +140,7 @@ impl Reference {
             let rows = &mut values[shell.first * width..][..shell.count * width];
             match width {
                 1 => rows[0] = self.mid_radius(shell),
-                _ => shell.split.write_means(self.mid_radius(shell), rows, width, 0),
+                _ => shell.split.write_means(self.mid_radius(shell), rows, width),
             }
         }
         centers

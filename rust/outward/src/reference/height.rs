@@ -17,6 +17,10 @@ impl Height {
         width_power(self.dimension - 3, height) / self.total
     }
 
+    pub fn cdf(&self, height: f64) -> f64 {
+        (0.5 + width_integral(self.dimension - 3, height) / self.total).clamp(0.0, 1.0)
+    }
+
     /// The height with probability `part / whole` below it, exactly odd about the median.
     pub fn quantile(&self, part: usize, whole: usize) -> f64 {
         let from_median = (2.0 * part as f64 - whole as f64) / (2.0 * whole as f64);

@@ -5,9 +5,9 @@
 //! each, down to arcs of a circle. Few splits are distinct, so they are shared.
 
 use std::collections::HashMap;
-use std::f64::consts::{FRAC_PI_2, PI};
 use std::sync::Arc;
 
+use super::angle::Angle;
 use super::height::Height;
 
 /// `cells` dealt to `groups` as evenly as can be, the first groups taking the remainder.
@@ -39,27 +39,24 @@ impl Deal {
     }
 }
 
-/// A sphere cut into cells.
+/// A sphere in `dimension` dimensions, cut into cells.
 #[derive(Debug)]
-pub(crate) enum Split {
-    /// One cell.
-    Whole,
-    /// Equal arcs of a circle from angle 0, by their means.
-    Arcs(Vec<[f64; 2]>),
-    /// Bands of the first coordinate, from -1 up.
-    Bands(Vec<Band>),
+pub(crate) struct Split {
+    pub dimension: usize,
+    pub cells: usize,
+    /// Equal arcs from angle 0 on a circle; above, bands from height -1 up. Empty if the sphere
+    /// is not a circle and stays whole.
+    pub pieces: Vec<Piece>,
 }
 
+/// An arc, which is one cell, or a band, which is split further.
 #[derive(Debug)]
-pub(crate) struct Band {
-    /// The index of the band's first cell within its split.
+pub(crate) struct Piece {
+    /// The index of its first cell within the split.
     pub first: usize,
     pub count: usize,
-    pub lower: f64,
-    pub upper: f64,
-    /// The means of the height and of `sqrt(1 - height²)`.
-    pub mean: [f64; 2],
-    pub rest: Arc<Split>,
+    pub angle: Angle,
+    pub rest: Option<Arc<Split>>,
 }
 
 /// Splits by dimension and count of cells.
@@ -71,30 +68,26 @@ impl Splits {
         if let Some(split) = self.0.get(&(dimension, cells)) {
             return Arc::clone(split);
         }
-        let split = Arc::new(match (dimension, cells) {
-            (1, _) | (_, 1) => Split::Whole,
-            (2, _) => Split::Arcs(arc_means(cells)),
-            _ => Split::Bands(self.bands(dimension, cells)),
-        });
+        let arc = |first| Piece { first, count: 1, angle: Angle::arc(first, cells), rest: None };
+        let pieces = match (dimension, cells) {
+            (2, _) => (0..cells).map(arc).collect(),
+            (_, 1) => Vec::new(),
+            _ => self.bands(dimension, cells),
+        };
+        let split = Arc::new(Split { dimension, cells, pieces });
         self.0.insert((dimension, cells), Arc::clone(&split));
         split
     }
 
-    fn bands(&mut self, dimension: usize, cells: usize) -> Vec<Band> {
+    fn bands(&mut self, dimension: usize, cells: usize) -> Vec<Piece> {
         let height = Height::new(dimension);
         let (mut first, mut lower) = (0, -1.0);
         let mut bands = Vec::new();
         for count in band_counts(dimension, cells) {
             let upper = height.quantile(first + count, cells);
             let mean = height.band_means(lower, upper, count as f64 / cells as f64);
-            bands.push(Band {
-                first,
-                count,
-                lower,
-                upper,
-                mean,
-                rest: self.get(dimension - 1, count),
-            });
+            let angle = Angle::band(dimension, lower, upper, mean);
+            bands.push(Piece { first, count, angle, rest: Some(self.get(dimension - 1, count)) });
             (first, lower) = (first + count, upper);
         }
         bands
@@ -102,22 +95,32 @@ impl Splits {
 }
 
 impl Split {
-    /// Writes `scale` times each cell's mean into zeroed `rows`, from `column` on.
-    pub fn write_means(&self, scale: f64, rows: &mut [f64], width: usize, column: usize) {
-        match self {
-            Self::Whole => {}
-            Self::Arcs(means) => {
-                for (row, mean) in rows.chunks_exact_mut(width).zip(means) {
-                    row[column] = scale * mean[0];
-                    row[column + 1] = scale * mean[1];
-                }
-            }
-            Self::Bands(bands) => {
-                for band in bands {
-                    let rows = &mut rows[band.first * width..][..band.count * width];
-                    rows.chunks_exact_mut(width).for_each(|row| row[column] = scale * band.mean[0]);
-                    band.rest.write_means(scale * band.mean[1], rows, width, column + 1);
-                }
+    /// The pieces that hold a cell, one a coordinate from the first, each with its split. They
+    /// end with an arc, or where the remaining coordinates are a whole sphere.
+    pub fn path(&self, mut cell: usize) -> impl Iterator<Item = (&Split, &Piece)> {
+        let mut next = Some(self);
+        std::iter::from_fn(move || {
+            let split = next?;
+            let index = match split.dimension {
+                2 => cell,
+                _ => split.pieces.get(1..)?.partition_point(|piece| piece.first <= cell),
+            };
+            let piece = &split.pieces[index];
+            (cell, next) = (cell - piece.first, piece.rest.as_deref());
+            Some((split, piece))
+        })
+    }
+
+    /// Writes `scale` times each cell's mean into zeroed `rows` of `width` values.
+    pub fn write_means(&self, scale: f64, rows: &mut [f64], width: usize) {
+        let column = width - self.dimension;
+        for piece in &self.pieces {
+            let rows = &mut rows[piece.first * width..][..piece.count * width];
+            let [cosine, sine] = piece.angle.mean.map(|mean| scale * mean);
+            rows.chunks_exact_mut(width).for_each(|row| row[column] = cosine);
+            match &piece.rest {
+                Some(rest) => rest.write_means(sine, rows, width),
+                None => rows[column + 1] = sine,
             }
         }
     }
@@ -139,28 +142,4 @@ fn band_counts(dimension: usize, cells: usize) -> Vec<usize> {
         return vec![cells - dimension, dimension];
     }
     (0..deal.groups).map(|band| deal.count(band)).collect()
-}
-
-fn arc_means(arcs: usize) -> Vec<[f64; 2]> {
-    let half_width = PI / arcs as f64;
-    let length = libm::sin(half_width) / half_width;
-    (0..arcs).map(|arc| on_circle(2 * arc + 1, 2 * arcs).map(|value| length * value)).collect()
-}
-
-/// The cosine and sine of `part / whole` turns. Reducing in integers keeps zeros and mirror
-/// symmetries exact.
-pub(crate) fn on_circle(part: usize, whole: usize) -> [f64; 2] {
-    let (quadrant, within) = (4 * part / whole, 4 * part % whole);
-    let (small, large) = libm::sincos(FRAC_PI_2 * within.min(whole - within) as f64 / whole as f64);
-    let (cosine, sine) = match (2 * within).cmp(&whole) {
-        std::cmp::Ordering::Less => (large, small),
-        std::cmp::Ordering::Equal => (large, large),
-        std::cmp::Ordering::Greater => (small, large),
-    };
-    match quadrant % 4 {
-        0 => [cosine, sine],
-        1 => [0.0 - sine, cosine],
-        2 => [-cosine, 0.0 - sine],
-        _ => [sine, -cosine],
-    }
 }
