@@ -6,6 +6,7 @@
 
 mod density;
 mod fit;
+pub(crate) mod grow;
 
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, ArrayView3, s};
 use outward_runtime::check;
