@@ -4,7 +4,7 @@ use ndarray::ArrayView2;
 use smallvec::SmallVec;
 
 use crate::cloud::{Cloud, absolute_sum, dot};
-use crate::search::{Band, Frame, Index};
+use crate::search::{Finds, Frame, Index, wants_tree};
 use crate::solver::{Chains, Offsets, ascending};
 use crate::{Result, check};
 
@@ -54,12 +54,12 @@ impl Potential {
         let slopes = centred.targets;
         let Offsets { values: offsets, errors } =
             chains.offsets(|row| centred.source.row(row), &slopes)?;
-        let frame = Frame::new(&centred.source, &slopes);
-        let on_line = slopes.dimension == 1;
-        let labels = if on_line {
-            ascending(&slopes.values)
-        } else {
-            frame.order(&slopes, &frame.source_spread)
+        let (on_line, tree) = (slopes.dimension == 1, wants_tree(slopes.len(), slopes.dimension));
+        let frame = if tree { Frame::new(&centred.source, &slopes) } else { Frame::UNUSED };
+        let labels = match (on_line, tree) {
+            (true, _) => ascending(&slopes.values),
+            (false, true) => frame.order(&slopes, &frame.source_spread),
+            (false, false) => (0..slopes.len() as u32).collect(),
         };
         let by_slot = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
             labels.iter().map(|&label| value(label as usize)).collect()
@@ -147,12 +147,12 @@ impl Potential {
             }
             return;
         }
-        let start = |_, query: &[f64], band: &mut Band| {
-            band.start(f64::MIN, 2.0 * self.index.error(query));
+        let ask = |_, query: &[f64], finds: &mut Finds| {
+            finds.want_all(2.0 * self.index.error(query), f64::MIN);
         };
-        self.index.search(&self.queries(points), Band::new(&self.widths), start, |row, _, band| {
+        self.index.search(&self.queries(points), &self.widths, ask, |row, _, found| {
             optimal.clear();
-            band.found().for_each(|(slot, _)| optimal.push(self.labels[slot as usize]));
+            found.iter().for_each(|&(slot, _)| optimal.push(self.labels[slot as usize]));
             if optimal.len() != 1 {
                 optimal.sort_unstable();
                 optimal.resize(optimal.len().max(1), 0);
@@ -164,9 +164,9 @@ impl Potential {
     /// Calls `visit(label, <point - origin, slope> - offset)` for every label whose value is
     /// within `gap` of the best, in no set order.
     pub fn for_each_within(&self, point: &[f64], gap: f64, mut visit: impl FnMut(usize, f64)) {
-        let start = |_, _: &[f64], band: &mut Band| band.start(f64::MIN, gap);
-        self.index.search(&self.queries(point), Band::new(&self.widths), start, |_, _, band| {
-            for (slot, value) in band.found() {
+        let ask = |_, _: &[f64], finds: &mut Finds| finds.want_all(gap, f64::MIN);
+        self.index.search(&self.queries(point), &self.widths, ask, |_, _, found| {
+            for &(slot, value) in found {
                 visit(
                     self.labels[slot as usize] as usize,
                     value - self.widths[slot as usize] / 2.0,

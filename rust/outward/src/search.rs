@@ -1,17 +1,17 @@
 //! The one search behind fits, labels and smoothing: the best few `<query, point_j> - price_j`.
 //!
-//! Few dimensions use a tree of affine bounds, and many a blocked scan. Neither fuses a multiply
+//! Few dimensions use a tree of bounds, and many a blocked scan. Neither fuses a multiply
 //! with an add, so every CPU gives the same bits.
 
 mod bounds;
+mod finds;
 mod frame;
 mod kernels;
-mod visitors;
 
 use fearless_simd::{Level, dispatch};
 
+pub(crate) use finds::Finds;
 pub(crate) use frame::Frame;
-pub(crate) use visitors::{Band, Best, Visitor};
 
 use crate::cloud::{Cloud, absolute_sum, rounding};
 use bounds::Tree;
@@ -22,14 +22,15 @@ const LEAF: usize = 2 * LANES;
 /// Queries that share one pass of a scan.
 const BLOCK: usize = 4;
 const MAX_TREE_DIMENSION: usize = 8;
+const SMALLEST_TREE: usize = 400;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 struct Lanes([f64; LANES]);
 
 /// Whether a tree beats a scan; the break-even size grows about fourfold with each dimension.
-fn wants_tree(len: usize, dimension: usize) -> bool {
-    dimension <= MAX_TREE_DIMENSION && len >= (6 << (2 * dimension)).max(4 * LEAF)
+pub(crate) fn wants_tree(len: usize, dimension: usize) -> bool {
+    dimension <= MAX_TREE_DIMENSION && len >= (6usize << (2 * dimension)).max(SMALLEST_TREE)
 }
 
 #[derive(Debug)]
@@ -85,30 +86,33 @@ impl Index {
         }
     }
 
-    /// For each row of `queries`: `start` readies a visitor, the search offers it every point
-    /// whose value reaches its floor, and `finish` reads it.
-    pub fn search<V: Visitor + Clone>(
+    /// For each row of `queries`, `ask` says what to find and `read` gets the slots and values.
+    /// `widths` are by slot, or empty: see [`Finds`].
+    pub fn search(
         &self,
         queries: &[f64],
-        visitor: V,
-        mut start: impl FnMut(usize, &[f64], &mut V),
-        mut finish: impl FnMut(usize, &[f64], &mut V),
+        widths: &[f64],
+        mut ask: impl FnMut(usize, &[f64], &mut Finds),
+        mut read: impl FnMut(usize, &[f64], &[(u32, f64)]),
     ) {
-        let mut visitors: [V; BLOCK] = std::array::from_fn(|_| visitor.clone());
+        let mut finds: [Finds; BLOCK] = std::array::from_fn(|_| Finds::new(widths));
         for (block, queries) in queries.chunks(BLOCK * self.dimension).enumerate() {
             let rows = || (block * BLOCK..).zip(queries.chunks_exact(self.dimension));
-            rows().zip(&mut visitors).for_each(|((row, query), v)| start(row, query, v));
-            self.search_block(queries, &mut visitors);
-            rows().zip(&mut visitors).for_each(|((row, query), v)| finish(row, query, v));
+            rows().zip(&mut finds).for_each(|((row, query), finds)| ask(row, query, finds));
+            self.search_block(queries, &mut finds);
+            rows()
+                .zip(&mut finds)
+                .for_each(|((row, query), finds)| read(row, query, finds.finish()));
         }
     }
 
     #[inline(never)]
-    fn search_block<V: Visitor>(&self, queries: &[f64], visitors: &mut [V; BLOCK]) {
+    fn search_block(&self, queries: &[f64], finds: &mut [Finds; BLOCK]) {
         dispatch!(self.level, simd => match (&self.tree, self.dimension) {
-            (Some(tree), 2) => kernels::descend::<_, V, 2>(simd, self, tree, queries, visitors),
-            (Some(tree), _) => kernels::descend::<_, V, 0>(simd, self, tree, queries, visitors),
-            (None, _) => kernels::scan(simd, self, queries, visitors),
+            (Some(tree), 2) => kernels::descend::<_, 2>(simd, self, tree, queries, finds),
+            (Some(tree), 3) => kernels::descend::<_, 3>(simd, self, tree, queries, finds),
+            (Some(tree), _) => kernels::descend::<_, 0>(simd, self, tree, queries, finds),
+            (None, _) => kernels::scan(simd, self, queries, finds),
         });
     }
 }
@@ -142,14 +146,14 @@ mod tests {
             let mut index = Index::new(&points, &prices, |slot| points.row(slot), &frame);
             for level in [Level::new(), Level::baseline()] {
                 index.level = level;
-                index.search(&queries.values, Best::default(), |_, _, best| best.start(5), |_, query, best| {
+                index.search(&queries.values, &[], |_, _, finds| finds.want_best(f64::INFINITY, 5), |_, query, found| {
                     let value = |(point, price): (&[f64], &f64)| {
                         query.iter().zip(point).fold(-price, |sum, (x, m)| sum + x * m)
                     };
                     let mut expected: Vec<f64> = points.rows().zip(&prices).map(value).collect();
                     expected.sort_by(|a, b| b.total_cmp(a));
                     expected.truncate(5);
-                    let mut found: Vec<f64> = best.found().map(|(_, value)| value).collect();
+                    let mut found: Vec<f64> = found.iter().map(|&(_, value)| value).collect();
                     found.sort_by(|a, b| b.total_cmp(a));
                     assert_eq!(found, expected);
                 });

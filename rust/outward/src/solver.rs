@@ -8,9 +8,13 @@
 mod candidates;
 mod certificate;
 mod chains;
+mod dense;
+mod frontier;
 mod graph;
 mod line;
+mod lists;
 mod matching;
+mod paths;
 mod problem;
 
 pub(crate) use chains::{Chains, Offsets};
@@ -19,13 +23,14 @@ pub(crate) use line::ascending;
 use crate::cloud::Cloud;
 use crate::search::Frame;
 use crate::{Error, Result, batch};
+use graph::Pair;
 use matching::Matching;
-use problem::Problem;
+use problem::{Problem, Solved};
 
 /// No row or target.
 pub(crate) const NONE: u32 = u32::MAX;
 /// Problems up to this size are solved on all their pairs.
-const SMALLEST: usize = 40;
+const LARGEST_DENSE: usize = 384;
 /// Rounds that may find a fault but no new pair before rounding is blamed.
 const MOST_STALLS: usize = 8;
 
@@ -35,18 +40,21 @@ pub(crate) fn knob(name: &str, default: f64) -> f64 {
 
 /// Assigns centred `source` to centred `targets`; the chains lead to the target of `root`.
 pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chains> {
-    let started = std::time::Instant::now();
+    if source.len() <= knob("DENSE", LARGEST_DENSE as f64) as usize {
+        let frame = Frame::UNUSED;
+        let problem = Problem::new(source, targets.clone(), &frame);
+        let chains = dense::chains(&problem, root);
+        // The table loses digits beside a huge row; the graph does not.
+        if certify(&problem, &chains).is_ok_and(|(_, faults)| faults.is_empty()) {
+            return Ok(chains);
+        }
+    }
     let frame = Frame::new(source, targets);
     let sides = [(source, &frame.target_spread), (targets, &frame.source_spread)];
-    let order = |side: usize| Ok(frame.order(sides[side].0, sides[side].1));
-    let orders =
-        if source.len() > 500 { batch::map(2, order)? } else { vec![order(0)?, order(1)?] };
+    let orders = batch::map(2, |side| Ok(frame.order(sides[side].0, sides[side].1)))?;
     let (source_order, target_order) = (&orders[0], &orders[1]);
     let problem = Problem::new(&source.select(source_order), targets.select(target_order), &frame);
     let root_slot = source_order.iter().position(|&row| row as usize == root).unwrap_or(0);
-    if knob("TRACE", 0.0) > 0.0 {
-        eprintln!("order {:?}", started.elapsed());
-    }
     let chains = certified(&problem, root_slot).map_err(|error| match error {
         Error::NotCertified { row } => Error::NotCertified { row: source_order[row] as usize },
         other => other,
@@ -55,65 +63,57 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
 }
 
 /// A matching that is best on its graph, and close to the best on all pairs.
-fn approximate(problem: &Problem) -> Result<Matching> {
+fn approximate(problem: &Problem, top: bool) -> Result<Matching> {
     let trace = knob("TRACE", 0.0) > 0.0;
-    let mut matching = if problem.len() <= SMALLEST {
-        candidates::all_pairs(problem)
+    let coarse = problem.coarsened();
+    let solved: Solved = if coarse.len() <= knob("BASE", 160.0) as usize {
+        dense::solve(&coarse)
     } else {
-        let coarse = problem.coarsened();
-        let solved = approximate(&coarse)?;
-        let t = std::time::Instant::now();
-        let m = candidates::refine(problem, &coarse, &solved)?;
-        if trace {
-            eprintln!("n={} refine {:?}", problem.len(), t.elapsed());
-        }
-        m
+        approximate(&coarse, false)?.solved()
     };
+    let t = std::time::Instant::now();
+    let mut matching = candidates::refine(problem, &coarse, &solved)?;
+    if trace {
+        eprintln!("n={} refine {:?}", problem.len(), t.elapsed());
+    }
+    drop((coarse, solved));
     matching.complete()?;
-    while problem.len() > SMALLEST {
+    if !top && knob("SKIP", 0.0) > 0.0 {
+        return Ok(matching);
+    }
+    loop {
         let t = std::time::Instant::now();
-        let faults = candidates::improving(problem, &matching)?;
+        matching.extend(problem, &candidates::favourites(problem, &matching)?)?;
+        let undone: u32 = matching.lacking.iter().sum();
         if trace {
-            eprintln!(
-                "  improving {} rows {} pairs {:?}",
-                faults.rows,
-                faults.pairs.len(),
-                t.elapsed()
-            );
+            eprintln!("  favourites {undone} undone {:?}", t.elapsed());
         }
-        matching.extend(problem, &faults.pairs)?;
         matching.complete()?;
-        if (faults.rows as f64) <= knob("LOOSE", 0.05) * problem.rows.len() as f64 {
-            break;
+        if (undone as f64) <= knob("LOOSE", 0.15) * problem.len() as f64 {
+            return Ok(matching);
         }
     }
-    Ok(matching)
 }
 
 fn certified(problem: &Problem, root_slot: usize) -> Result<Chains> {
     let trace = knob("TRACE", 0.0) > 0.0;
-    let mut matching = approximate(problem)?;
+    let mut matching = approximate(problem, true)?;
     let mut stalls = 0;
     loop {
         let t = std::time::Instant::now();
         let chains = Chains::shortest(problem, &matching, root_slot)?;
-        let offsets = chains.offsets(|slot| problem.source(slot), &problem.targets)?;
         let t1 = t.elapsed();
-        let faults = certificate::faults(problem, &matching, &offsets)?;
+        let (offsets, faults) = certify(problem, &chains)?;
         if trace {
             eprintln!(
-                "  chains {:?} certificate {} rows {} pairs {:?}",
+                "  chains {:?} certificate {} pairs {:?}",
                 t1,
-                faults.rows,
-                faults.pairs.len(),
+                faults.len(),
                 t.elapsed() - t1
             );
         }
-        let Some(&(faulty, _)) = faults.pairs.first() else {
-            certificate::check_precision(problem, &chains, &offsets)?;
-            return Ok(chains);
-        };
-        if !matching.extend(problem, &faults.pairs)? {
+        let Some(&(faulty, _)) = faults.first() else { return Ok(chains) };
+        if !matching.extend(problem, &faults)? {
             // The graph had every pair, so the matching's prices have lost digits. The offsets
             // were summed afresh from small differences.
             stalls += 1;
@@ -124,4 +124,14 @@ fn certified(problem: &Problem, root_slot: usize) -> Result<Chains> {
         }
         matching.complete()?;
     }
+}
+
+/// The chains' offsets, and the pairs that show them not to be the cheapest, if there are any.
+fn certify(problem: &Problem, chains: &Chains) -> Result<(Offsets, Vec<Pair>)> {
+    let offsets = chains.offsets(|slot| problem.source(slot), &problem.targets)?;
+    let faults = certificate::faults(problem, chains, &offsets)?;
+    if faults.is_empty() {
+        certificate::check_precision(problem, chains, &offsets)?;
+    }
+    Ok((offsets, faults))
 }

@@ -1,24 +1,45 @@
 //! The tree of upper bounds on `<query, point> - price`.
 //!
-//! Prices are close to a convex function of the point, whose slope is the query that the point
-//! wins. So each child keeps a box (`centre`, `half`), a `slope` and the least `base` of
-//! `price - <slope, point - centre>`, and none of its values passes
-//! `<query, centre> + <|query - slope|, half> - base`.
+//! Prices are close to a convex function of the point, whose gradient is the query that the point
+//! wins. So each child keeps a box, and a parabola along each axis whose sum no price in the box
+//! falls below. Its bound is then a sum of one-dimensional maxima.
+
+use std::ops::Range;
 
 use super::{Frame, LANES, LEAF, Lanes, MAX_TREE_DIMENSION};
-use crate::cloud::{Cloud, absolute_sum};
+use crate::cloud::Cloud;
 
 /// Far above the rounding in a rotation and a bound, and far too small to slow a search.
 pub(super) const MARGIN: f64 = 256.0 * f64::EPSILON;
 /// Enough levels for `u32::MAX` points.
 pub(super) const MAX_DEPTH: usize = 10;
+/// Anchors sampled to shape one child's parabolas.
+const PICKS: usize = 8;
+
+/// Eight children along one axis: the box from `low` to `high`, and `slope * t + bend * t^2`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Axis {
+    pub low: Lanes,
+    pub high: Lanes,
+    pub slope: Lanes,
+    pub bend: Lanes,
+    /// `1 / (2 * bend)`.
+    pub stretch: Lanes,
+}
+
+#[derive(Debug)]
+pub(super) struct Level {
+    /// For each node, one entry an axis.
+    pub axes: Vec<Axis>,
+    /// For each node, the constant added to each child's parabolas; infinite for no child.
+    pub bases: Vec<Lanes>,
+}
 
 #[derive(Debug)]
 pub(super) struct Tree {
     pub frame: Frame,
-    /// From the leaves' parents up. A node holds, for its eight children, the centre, half-width
-    /// and slope along each axis, and then the base.
-    pub levels: Vec<Vec<Lanes>>,
+    /// From the leaves' parents up.
+    pub levels: Vec<Level>,
 }
 
 impl Tree {
@@ -28,46 +49,69 @@ impl Tree {
         anchor: impl Fn(usize) -> &'a [f64],
         frame: &Frame,
     ) -> Self {
+        let damping = crate::solver::knob("DAMP", 0.7);
         let dimension = points.dimension;
-        let reach = points.reach();
+        let reach = points.reach().max(f64::MIN_POSITIVE);
         let points = frame.rotated(points);
         let columns: Vec<Vec<f64>> =
             (0..dimension).map(|axis| points.rows().map(|row| row[axis]).collect()).collect();
-        let mut empty = vec![Lanes([0.0; LANES]); 3 * dimension + 1];
-        empty[3 * dimension] = Lanes([f64::INFINITY; LANES]);
-
         let mut levels = Vec::new();
         let mut residuals = Vec::new();
         let mut span = LEAF;
         while span < points.len() {
             let children = points.len().div_ceil(span);
-            let mut nodes = empty.repeat(children.div_ceil(LANES));
+            let mut level = Level {
+                axes: vec![Axis::default(); children.div_ceil(LANES) * dimension],
+                bases: vec![Lanes([f64::INFINITY; LANES]); children.div_ceil(LANES)],
+            };
             for child in 0..children {
+                let (node, lane) = (child / LANES, child % LANES);
                 let slots = child * span..points.len().min((child + 1) * span);
-                let slope = median_anchor(slots.clone(), &anchor, frame);
-                let node = &mut nodes[child / LANES * empty.len()..];
-                let mut set = |field: usize, value: f64| node[field].0[child % LANES] = value;
+                let picks = picks(&slots);
+                let mut anchors = [[0.0; MAX_TREE_DIMENSION]; PICKS];
+                for (rotated, slot) in anchors.iter_mut().zip(picks) {
+                    frame.rotate(anchor(slot), &mut rotated[..dimension]);
+                }
                 residuals.clear();
                 residuals.extend_from_slice(&prices[slots.clone()]);
+                let mut size = 0.0;
                 for (axis, column) in columns.iter().enumerate() {
+                    let (middle, spread) = middle_and_spread(picks.map(|slot| column[slot]));
+                    let (gradient, rise) = middle_and_spread(anchors.map(|anchor| anchor[axis]));
+                    // The floor on the spread keeps a flat box from amplifying rounding.
+                    let bend =
+                        (damping / 2.0 * rise / spread.max(1e-4 * reach)).clamp(1e-305, 1e305);
+                    let slope = gradient - 2.0 * bend * middle;
                     let column = &column[slots.clone()];
-                    let (low, high) = (least(column, 1.0), -least(column, -1.0));
-                    let centre = (low + high) / 2.0;
-                    for (residual, value) in residuals.iter_mut().zip(column) {
-                        *residual -= slope[axis] * (value - centre);
+                    for (residual, t) in residuals.iter_mut().zip(column) {
+                        *residual -= t * (slope + bend * t);
                     }
-                    set(3 * axis, centre);
-                    set(3 * axis + 1, (high - low) / 2.0);
-                    set(3 * axis + 2, slope[axis]);
+                    size += reach * (slope.abs() + bend * reach);
+                    let fields = &mut level.axes[node * dimension + axis];
+                    (fields.low.0[lane], fields.high.0[lane]) =
+                        (least(column, 1.0), -least(column, -1.0));
+                    (fields.slope.0[lane], fields.bend.0[lane]) = (slope, bend);
+                    fields.stretch.0[lane] = 0.5 / bend;
                 }
                 let base = least(&residuals, 1.0);
-                set(3 * dimension, base - MARGIN * (base.abs() + absolute_sum(&slope) * reach));
+                level.bases[node].0[lane] = base - MARGIN * (base.abs() + size);
             }
-            levels.push(nodes);
+            levels.push(level);
             span *= LANES;
         }
         Self { frame: frame.clone(), levels }
     }
+}
+
+fn picks(slots: &Range<usize>) -> [usize; PICKS] {
+    std::array::from_fn(|pick| slots.start + (2 * pick + 1) * slots.len() / (2 * PICKS))
+}
+
+/// From the middle values alone: one outlier would otherwise loosen every bound above it.
+fn middle_and_spread(mut values: [f64; PICKS]) -> (f64, f64) {
+    values.sort_unstable_by(f64::total_cmp);
+    let (lower, upper) = (values[1] + values[2], values[PICKS - 3] + values[PICKS - 2]);
+    ((lower + upper + values[3] + values[4]) / 6.0, (upper - lower) / 2.0)
 }
 
 /// The least of `sign * value`, in independent chains so that it is not one long dependency.
@@ -78,26 +122,4 @@ fn least(values: &[f64], sign: f64) -> f64 {
         std::array::from_fn(|lane| smaller(lanes[lane], sign * block[lane]))
     });
     lanes.into_iter().chain(rest.iter().map(|value| sign * value)).fold(f64::INFINITY, smaller)
-}
-
-/// A middling anchor of the slots. A mean would let one outlier loosen every bound above it.
-fn median_anchor<'a>(
-    slots: std::ops::Range<usize>,
-    anchor: impl Fn(usize) -> &'a [f64],
-    frame: &Frame,
-) -> [f64; MAX_TREE_DIMENSION] {
-    const PICKS: usize = 8;
-    let mut picks = [[0.0; MAX_TREE_DIMENSION]; PICKS];
-    let dimension = anchor(slots.start).len();
-    for (pick, rotated) in picks.iter_mut().enumerate() {
-        let slot = slots.start + (2 * pick + 1) * slots.len() / (2 * PICKS);
-        frame.rotate(anchor(slot), &mut rotated[..dimension]);
-    }
-    let mut middle = [0.0; MAX_TREE_DIMENSION];
-    for (axis, middle) in middle[..dimension].iter_mut().enumerate() {
-        let mut values = picks.map(|pick| pick[axis]);
-        values.sort_unstable_by(f64::total_cmp);
-        *middle = values[2..PICKS - 2].iter().sum::<f64>() / (PICKS - 4) as f64;
-    }
-    middle
 }

@@ -20,6 +20,9 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    /// For clouds that are neither ordered nor indexed by a tree.
+    pub const UNUSED: Self = Self { axes: None, source_spread: vec![], target_spread: vec![] };
+
     /// Both clouds are centred.
     pub fn new(source: &Cloud, targets: &Cloud) -> Self {
         let (source, targets) = (clipped_sample(source), clipped_sample(targets));
@@ -31,7 +34,7 @@ impl Frame {
             let axes = Cloud { values: axes.as_slice().to_vec(), dimension };
             axes.values.iter().all(|value| value.is_finite()).then_some(axes)
         });
-        let mut frame = Self { axes: axes.flatten(), source_spread: vec![], target_spread: vec![] };
+        let mut frame = Self { axes: axes.flatten(), ..Self::UNUSED };
         frame.source_spread = spread(&frame.rotated(&source));
         frame.target_spread = spread(&frame.rotated(&targets));
         frame

@@ -1,18 +1,14 @@
 //! Which pairs go in the graph.
 
+use std::cell::Cell;
+
 use super::graph::{Graph, Pair};
 use super::knob;
 use super::matching::Matching;
-use super::problem::{GROUP, Problem};
+use super::problem::{GROUP, Problem, Solved};
 use crate::cloud::{Cloud, dot};
-use crate::search::{Best, Index};
+use crate::search::{Finds, Index};
 use crate::{Result, batch};
-
-/// Rows that would rather have another target, and the pairs that they should be offered.
-pub(super) struct Faults {
-    pub rows: usize,
-    pub pairs: Vec<Pair>,
-}
 
 /// What a search found for each query: its best point and value, and all (query, point) pairs.
 struct Found {
@@ -21,23 +17,45 @@ struct Found {
     pairs: Vec<Pair>,
 }
 
+/// About the `count(query)` best points for each query, and surely the best.
+///
+/// Neighbouring queries see values fall away alike, so each search is told how far to look from
+/// what the last ones found.
 fn best_few(
     index: &Index,
     queries: &Cloud,
     count: impl Fn(usize) -> usize + Sync,
 ) -> Result<Found> {
-    let rows = batch::rows_per_piece(index.nanoseconds_per_query() + 300.0).next_multiple_of(4);
+    let rows = batch::rows_per_piece(index.nanoseconds_per_query()).max(64).next_multiple_of(4);
     let pieces: Vec<&[f64]> = queries.values.chunks(rows * queries.dimension).collect();
+    let (widen, enough) = (knob("WIDEN", 1.3), knob("ENOUGH", 0.5));
     let parts = batch::map(pieces.len(), |piece| {
         let first = piece * rows;
         let pairs = Vec::with_capacity(rows * count(first));
-        let mut part = Found { best: vec![], values: vec![], pairs };
-        let start = |row, _: &[f64], best: &mut Best| best.start(count(first + row));
-        index.search(pieces[piece], Best::default(), start, |row, _, best| {
-            let (slot, value) = best.found().next().unwrap_or_default();
-            part.best.push(slot);
-            part.values.push(value);
-            part.pairs.extend(best.found().map(|(slot, _)| ((first + row) as u32, slot)));
+        let mut part =
+            Found { best: Vec::with_capacity(rows), values: Vec::with_capacity(rows), pairs };
+        // Records what was found, and returns the range of its values.
+        let mut record = |row: usize, found: &[(u32, f64)]| {
+            let best = found
+                .iter()
+                .fold((0, f64::MIN), |best, &next| if next.1 > best.1 { next } else { best });
+            part.best.push(best.0);
+            part.values.push(best.1);
+            part.pairs.extend(found.iter().map(|&(slot, _)| (row as u32, slot)));
+            found.iter().fold(0.0, |range: f64, &(_, value)| range.max(best.1 - value))
+        };
+        let gap = Cell::new(0.0);
+        let ask =
+            |row, _: &[f64], finds: &mut Finds| finds.want_best(gap.get(), count(first + row));
+        index.search(pieces[piece], &[], ask, |row, query, found| {
+            let (row, wanted) = (first + row, count(first + row));
+            if (found.len() as f64) < enough * wanted as f64 {
+                let ask = |_, _: &[f64], finds: &mut Finds| finds.want_best(f64::INFINITY, wanted);
+                index.search(query, &[], ask, |_, _, found| gap.set(widen * record(row, found)));
+            } else {
+                let range = record(row, found) * wanted as f64 / found.len() as f64;
+                gap.set(0.75 * gap.get() + 0.25 * widen * range);
+            }
         });
         Ok(part)
     })?;
@@ -50,20 +68,12 @@ fn best_few(
     }))
 }
 
-pub(super) fn all_pairs(problem: &Problem) -> Matching {
-    let (rows, targets) = (problem.rows.len() as u32, problem.len() as u32);
-    let pairs: Vec<Pair> = (0..rows).flat_map(|row| (0..targets).map(move |t| (row, t))).collect();
-    let mut graph = Graph::new(vec![0; rows as usize]);
-    graph.add(problem, &pairs).unwrap();
-    Matching::new(problem, graph, &vec![0.0; problem.len()])
-}
-
 /// Carries the solution of the coarser problem down, as a graph and starting prices.
-pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Matching) -> Result<Matching> {
+pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Solved) -> Result<Matching> {
     let frame = problem.frame;
-    let held = solved.held();
+    let held = coarse.held(&solved.owners);
     let held_target = |row: usize| coarse.targets.row(held[row] as usize);
-    let profit = |(row, point)| dot(point, held_target(row)) - solved.price(held[row] as usize);
+    let profit = |(row, point)| dot(point, held_target(row)) - solved.prices[held[row] as usize];
     let profits: Vec<f64> = coarse.rows.rows().enumerate().map(profit).collect();
     // A target's price is the most that any coarse row would pay for it.
     let bids =
@@ -71,7 +81,7 @@ pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Matching) -> 
 
     let bidder = |target: usize| coarse.rows.row(bids.best[target] as usize);
     let index = Index::new(&problem.targets, &bids.values, bidder, frame);
-    let (kr, kc) = (knob("KR", 10.0) as usize, knob("KC", 6.0) as usize);
+    let (kr, kc) = (knob("KR", 12.0) as usize, knob("KC", 8.0) as usize);
     let by_row = best_few(&index, &problem.rows, |_| kr)?;
 
     let favourite = |row: usize| problem.targets.row(by_row.best[row] as usize);
@@ -81,16 +91,16 @@ pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Matching) -> 
     let mut pairs = by_row.pairs;
     pairs.extend(by_target.pairs.into_iter().map(|(target, row)| (row, target)));
     pairs.extend(inherited(problem, coarse, solved));
-    let mut graph = Graph::new(by_row.best);
+    let mut graph = Graph::new(problem, by_row.best);
     graph.add(problem, &pairs)?;
     Ok(Matching::new(problem, graph, &by_target.values))
 }
 
 /// A complete matching that follows the coarse one, so that the graph is sure to hold one.
-fn inherited(problem: &Problem, coarse: &Problem, solved: &Matching) -> Vec<Pair> {
+fn inherited(problem: &Problem, coarse: &Problem, solved: &Solved) -> Vec<Pair> {
     let members = |group: usize| group * GROUP..problem.len().min((group + 1) * GROUP);
     let (mut pairs, mut spare_slots, mut spare_targets) = (vec![], vec![], vec![]);
-    for (coarse_target, &coarse_slot) in coarse.slots_of(solved.owners()).iter().enumerate() {
+    for (coarse_target, &coarse_slot) in coarse.slots_of(&solved.owners).iter().enumerate() {
         let (slots, targets) = (members(coarse_slot as usize), members(coarse_target));
         pairs.extend(slots.clone().zip(targets.clone()));
         spare_slots.extend(slots.clone().skip(targets.len()));
@@ -109,9 +119,9 @@ pub(super) fn offers(problem: &Problem, index: &Index, rows: &[u32]) -> Result<V
     Ok(pairs)
 }
 
-/// The rows that some target outside the graph would serve better, at the matching's own prices.
-pub(super) fn improving(problem: &Problem, matching: &Matching) -> Result<Faults> {
-    let values = matching.prices();
-    let errors = values.iter().map(|price| price.abs() * 1e-12).collect();
-    super::certificate::faults(problem, matching, &super::Offsets { values, errors })
+/// The best few targets of every row, at the matching's own prices.
+pub(super) fn favourites(problem: &Problem, matching: &Matching) -> Result<Vec<Pair>> {
+    let owner = |target: usize| problem.rows.row(matching.owner(target) as usize);
+    let index = Index::new(&problem.targets, &matching.solved().prices, owner, problem.frame);
+    offers(problem, &index, &(0..matching.free()).collect::<Vec<_>>())
 }

@@ -5,36 +5,37 @@
 //! the offsets, which is checked here. The second alone would prove the assignment, but not the
 //! cost of leaving each target out.
 
-use super::candidates::{Faults, offers};
-use super::matching::Matching;
+use super::candidates::offers;
+use super::graph::Pair;
 use super::problem::Problem;
 use super::{Chains, Offsets};
 use crate::cloud::{absolute_sum, dot, rounding};
-use crate::search::{Band, Index};
+use crate::search::{Finds, Index};
 use crate::{Error, Result, batch};
 
-/// Finds every row that prefers another target by more than the rounding in that comparison.
-pub(super) fn faults(problem: &Problem, matching: &Matching, offsets: &Offsets) -> Result<Faults> {
+/// Better pairs for every row that prefers another target by more than the rounding in that
+/// comparison. None means that the chains are certified.
+pub(super) fn faults(problem: &Problem, chains: &Chains, offsets: &Offsets) -> Result<Vec<Pair>> {
     let Problem { rows, targets, .. } = problem;
     let Offsets { values, errors } = offsets;
     let dearest: Vec<f64> = values.iter().zip(errors).map(|(value, error)| value + error).collect();
-    let owner = |target: usize| rows.row(matching.owner(target) as usize);
+    let owner = |target: usize| problem.source(chains.occupants[target] as usize);
     let index = Index::new(targets, &dearest, owner, problem.frame);
-    let held = matching.held();
+    let held = problem.held(&problem.rows_of(&chains.occupants));
 
     let cost = index.nanoseconds_per_query();
     let rivals =
         batch::map_rows(&rows.values, rows.dimension, 1, cost, |first, points, rivals| {
             // The search only screens; the rivals it finds are judged by differences.
-            let start = |row: usize, point: &[f64], band: &mut Band| {
+            let ask = |row: usize, point: &[f64], finds: &mut Finds| {
                 let own = held[first + row] as usize;
                 let value = dot(point, targets.row(own)) - values[own];
                 let blur = 4.0 * index.error(point) + 2.0 * rounding(rows.dimension) * value.abs();
-                band.start(value + errors[own] - blur, 2.0 * blur);
+                finds.want_all(2.0 * blur, value + errors[own] - blur);
             };
-            index.search(points, Band::new(&[]), start, |row, point, band| {
+            index.search(points, &[], ask, |row, point, found| {
                 let own = held[first + row] as usize;
-                rivals[row] = band.found().map(|(rival, _)| rival).find(|&rival| {
+                rivals[row] = found.iter().map(|&(rival, _)| rival).find(|&rival| {
                     let rival = rival as usize;
                     let excess = targets.gain(point, own, rival) - (values[rival] - values[own]);
                     excess > errors[own] + errors[rival] + targets.gain_error(point, own, rival)
@@ -47,7 +48,7 @@ pub(super) fn faults(problem: &Problem, matching: &Matching, offsets: &Offsets) 
         (0..).zip(rivals).filter_map(|(row, rival)| Some((row, rival?))).collect();
     let faulty: Vec<u32> = pairs.iter().map(|&(row, _)| row).collect();
     pairs.extend(offers(problem, &index, &faulty)?);
-    Ok(Faults { rows: faulty.len(), pairs })
+    Ok(pairs)
 }
 
 /// Refuses a fit in which a huge row's rounding has leaked into the offsets of ordinary ones.

@@ -1,11 +1,11 @@
 //! The cheapest chain of moves that frees each target, and the offsets that those chains give.
 
 use super::NONE;
-use super::graph::Buckets;
-use super::matching::{Matching, Queue};
+use super::frontier::{Frontier, Step};
+use super::matching::Matching;
 use super::problem::Problem;
 use crate::cloud::Cloud;
-use crate::{Error, Result, batch};
+use crate::{Error, Result};
 
 /// Error bounds are this many times the rounding of the sums alone, because the choice between
 /// chains of nearly equal cost is rounded too.
@@ -34,59 +34,31 @@ impl Chains {
         matching: &Matching,
         root_slot: usize,
     ) -> Result<Self> {
-        let occupants = problem.slots_of(matching.owners());
+        let occupants = problem.slots_of(&matching.owners());
         let root = occupants.iter().position(|&slot| slot as usize == root_slot).unwrap_or(0);
-        let graph = &matching.graph;
-        let prices = matching.prices();
-        let slack =
-            |row: usize, target: usize, gain: f64| matching.profit(row) + prices[target] - gain;
-        let moves = graph.edges.iter().enumerate().flat_map(|(row, edges)| {
-            edges.iter().map(move |edge| {
-                let target = edge.target as usize;
-                (matching.owner(target), (row as u32, edge.target, slack(row, target, edge.gain)))
-            })
-        });
-        let arrivals = Buckets::new(graph.edges.len(), moves);
-        batch::checkpoint()?;
-
-        // Any row can move straight to the root, in the graph or not.
-        let straight = |(row, point): (usize, &[f64])| {
-            slack(row, root, problem.targets.gain(point, graph.pivots[row] as usize, root))
+        let mut frontier = Frontier::new(problem.rows.len());
+        // Any row can move straight to the root, whether or not the graph has that pair.
+        let move_to_root = |row: u32, frontier: &mut Frontier| {
+            let pivot = matching.graph.pivots[row as usize] as usize;
+            let gain = problem.targets.gain(problem.rows.row(row as usize), pivot, root);
+            let label = matching.price(root) - gain;
+            let step = Step { gain, from: row, target: root as u32 };
+            frontier.reach(row, label, label + matching.profits[row as usize], step);
         };
-        let mut distances = vec![f64::INFINITY; graph.edges.len()];
-        let mut destinations = vec![root as u32; graph.edges.len()];
-        let mut queue = Queue::default();
-        queue.push(0.0, matching.owner(root));
-        let mut settled = 0;
-        while settled < distances.len() {
-            let Some((distance, row)) = queue.pop() else {
-                let stranded =
-                    problem.rows.rows().enumerate().filter(|(row, _)| distances[*row] > 0.0);
-                for (row, distance) in
-                    stranded.map(|entry| (entry.0, straight(entry))).collect::<Vec<_>>()
-                {
-                    distances[row] = distance.max(0.0);
-                    queue.push(distance, row as u32);
-                }
-                continue;
-            };
-            if std::mem::replace(&mut distances[row], -1.0) < 0.0 {
-                continue;
-            }
-            for &(mover, target, slack) in arrivals.of(row) {
-                let reached = distance + slack.max(0.0);
-                if reached < distances[mover as usize] {
-                    (distances[mover as usize], destinations[mover as usize]) = (reached, target);
-                    queue.push(reached, mover);
-                }
-            }
-            settled += 1;
-            if settled % 8192 == 0 {
-                batch::checkpoint()?;
+        move_to_root(matching.owner(root), &mut frontier);
+        matching.search_backwards(&mut frontier, |_, _| false)?;
+        frontier.distance = 0.0;
+        for row in 0..matching.free() {
+            if frontier.labels[row as usize] == f64::INFINITY {
+                move_to_root(row, &mut frontier);
             }
         }
-        let mut parents: Vec<u32> =
-            matching.owners().map(|row| destinations[row as usize]).collect();
+        matching.search_backwards(&mut frontier, |_, _| false)?;
+        let mut parents: Vec<u32> = matching
+            .claims
+            .iter()
+            .map(|claim| frontier.steps[claim.owner as usize].target)
+            .collect();
         parents[root] = NONE;
         Ok(Self { occupants, parents })
     }

@@ -1,92 +1,76 @@
 //! The sparse graph of pairs that a matching may use.
 
+use super::NONE;
+use super::lists::Lists;
 use super::problem::Problem;
 use crate::{Result, batch};
 
 /// A row and a target.
 pub(super) type Pair = (u32, u32);
 
-/// Items bucketed by a key, each bucket in its original order.
-#[derive(Default)]
-pub(super) struct Buckets<T> {
-    starts: Vec<usize>,
-    pub items: Vec<T>,
-}
-
-impl<T: Copy + Default> Buckets<T> {
-    pub fn new(keys: usize, entries: impl Iterator<Item = (u32, T)> + Clone) -> Self {
-        let mut starts = vec![0; keys + 2];
-        entries.clone().for_each(|(key, _)| starts[key as usize + 2] += 1);
-        for key in 2..starts.len() {
-            starts[key] += starts[key - 1];
-        }
-        let mut items = vec![T::default(); starts[keys + 1]];
-        entries.for_each(|(key, item)| {
-            items[starts[key as usize + 1]] = item;
-            starts[key as usize + 1] += 1;
-        });
-        Self { starts, items }
-    }
-
-    #[inline]
-    pub fn of(&self, key: usize) -> &[T] {
-        &self.items[self.starts[key]..self.starts[key + 1]]
-    }
-}
-
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
 pub(super) struct Edge {
     /// `<row, target - pivot>`, for the row's own pivot.
     pub gain: f64,
-    pub target: u32,
+    /// The target in a row's list, and the row in a target's.
+    pub end: u32,
 }
 
 /// Gains are relative to a pivot near the row's best target, so that a huge row keeps its digits.
 pub(super) struct Graph {
     pub pivots: Vec<u32>,
-    pub edges: Vec<Vec<Edge>>,
+    pub by_row: Lists<Edge>,
+    pub by_target: Lists<Edge>,
 }
 
 impl Graph {
-    pub fn new(pivots: Vec<u32>) -> Self {
-        Self { edges: vec![Vec::new(); pivots.len()], pivots }
+    pub fn new(problem: &Problem, pivots: Vec<u32>) -> Self {
+        Self { by_row: Lists::empty(pivots.len()), by_target: Lists::empty(problem.len()), pivots }
     }
 
     /// Adds the pairs that are new, and returns the rows that got any.
     pub fn add(&mut self, problem: &Problem, pairs: &[Pair]) -> Result<Vec<u32>> {
-        let by_row = Buckets::new(self.edges.len(), pairs.iter().copied());
-        let mut seen_by = vec![super::NONE; problem.len()];
-        let mut grown = Vec::new();
-        for (row, edges) in self.edges.iter_mut().enumerate() {
+        let offered = Lists::new(self.pivots.len(), pairs.iter().copied());
+        let mut seen_by = vec![NONE; problem.len()];
+        let mut new = Vec::with_capacity(pairs.len());
+        for row in (0..offered.keys()).filter(|&row| !offered.of(row).is_empty()) {
+            self.by_row.of(row).iter().for_each(|edge| seen_by[edge.end as usize] = row as u32);
+            let (point, pivot) = (problem.rows.row(row), self.pivots[row] as usize);
+            for &target in offered.of(row) {
+                if std::mem::replace(&mut seen_by[target as usize], row as u32) != row as u32 {
+                    let gain = problem.targets.gain(point, pivot, target as usize);
+                    new.push((row as u32, Edge { gain, end: target }));
+                }
+            }
             if row % 4096 == 4095 {
                 batch::checkpoint()?;
             }
-            if by_row.of(row).is_empty() {
-                continue;
-            }
-            let (point, pivot) = (problem.rows.row(row), self.pivots[row] as usize);
-            let before = edges.len();
-            edges.iter().for_each(|edge| seen_by[edge.target as usize] = row as u32);
-            edges.reserve_exact(by_row.of(row).len());
-            for &target in by_row.of(row) {
-                if std::mem::replace(&mut seen_by[target as usize], row as u32) != row as u32 {
-                    let gain = problem.targets.gain(point, pivot, target as usize);
-                    edges.push(Edge { gain, target });
-                }
-            }
-            if edges.len() > before {
-                grown.push(row as u32);
-            }
         }
-        Ok(grown)
+        drop(offered);
+        let sides = [(&mut self.by_row, false), (&mut self.by_target, true)];
+        batch::for_each(sides.into_iter(), |(lists, reversed)| {
+            let reverse = |&(row, Edge { gain, end }): &(u32, Edge)| (end, Edge { gain, end: row });
+            lists.extend(new.iter().map(|entry| if reversed { reverse(entry) } else { *entry }));
+            Ok(())
+        })?;
+        Ok(new.chunk_by(|a, b| a.0 == b.0).map(|edges| edges[0].0).collect())
     }
 
-    pub fn set_pivot(&mut self, problem: &Problem, row: usize, pivot: u32) {
-        self.pivots[row] = pivot;
-        let point = problem.rows.row(row);
-        for edge in &mut self.edges[row] {
-            edge.gain = problem.targets.gain(point, pivot as usize, edge.target as usize);
+    pub fn set_pivots(&mut self, problem: &Problem, pivots: Vec<u32>) {
+        let gain = |row: usize, target: usize| {
+            problem.targets.gain(problem.rows.row(row), pivots[row] as usize, target)
+        };
+        for row in 0..self.by_row.keys() {
+            self.by_row
+                .of_mut(row)
+                .iter_mut()
+                .for_each(|edge| edge.gain = gain(row, edge.end as usize));
         }
+        for target in 0..self.by_target.keys() {
+            let edges = self.by_target.of_mut(target).iter_mut();
+            edges.for_each(|edge| edge.gain = gain(edge.end as usize, target));
+        }
+        self.pivots = pivots;
     }
 }

@@ -16,6 +16,12 @@ pub(super) struct Problem<'a> {
     pub frame: &'a Frame,
 }
 
+/// The row at each target, and prices under which that is about the best.
+pub(super) struct Solved {
+    pub owners: Vec<u32>,
+    pub prices: Vec<f64>,
+}
+
 impl<'a> Problem<'a> {
     pub fn new(source: &Cloud, targets: Cloud, frame: &'a Frame) -> Self {
         let bits = |slot: u32| source.row(slot as usize).iter().map(|value| value.to_bits());
@@ -63,19 +69,30 @@ impl<'a> Problem<'a> {
         Self::new(&source, centroids(self.len(), |target| self.targets.row(target)), self.frame)
     }
 
+    pub fn rows_of(&self, slots: &[u32]) -> Vec<u32> {
+        slots.iter().map(|&slot| self.row_of_slot[slot as usize]).collect()
+    }
+
+    /// One target of each row, given the row at each target.
+    pub fn held(&self, owners: &[u32]) -> Vec<u32> {
+        let mut held = vec![0; self.rows.len()];
+        (0..).zip(owners).for_each(|(target, &row)| held[row as usize] = target);
+        held
+    }
+
     /// The slot that each target gets, given the row that it gets.
-    pub fn slots_of(&self, owners: impl Iterator<Item = u32>) -> Vec<u32> {
+    pub fn slots_of(&self, owners: &[u32]) -> Vec<u32> {
         let mut next: Vec<u32> = vec![super::NONE; self.len()];
         let mut heads = vec![super::NONE; self.rows.len()];
         for (slot, &row) in self.row_of_slot.iter().enumerate().rev() {
             next[slot] = std::mem::replace(&mut heads[row as usize], slot as u32);
         }
-        let take = |row: u32| {
+        let take = |&row: &u32| {
             let slot = heads[row as usize];
             heads[row as usize] = next[slot as usize];
             slot
         };
-        owners.map(take).collect()
+        owners.iter().map(take).collect()
     }
 }
 
