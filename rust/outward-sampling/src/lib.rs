@@ -3,6 +3,7 @@
 
 mod cumulative;
 pub mod hermite;
+pub mod interpolant;
 pub mod simplex;
 
 pub use outward_runtime::{Error, Result};
