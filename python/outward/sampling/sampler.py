@@ -116,7 +116,7 @@ class LintSampler(InterpolatedLaw):
         if self.qmc and (engine is None or engine.d != width):
             if not self._own_engine:
                 raise ValueError(
-                    f"qmc_engine must have d={width}, one more than the domain, but has d={engine.d}"
+                    f"qmc_engine must have d={width}, which is dim + 1, but has d={engine.d}"
                 )
             from scipy.stats.qmc import Sobol
 

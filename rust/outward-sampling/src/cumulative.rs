@@ -1,7 +1,4 @@
 //! Choosing an index by inverting cumulative probabilities, in constant expected time.
-//!
-//! Unlike an alias table, the choice is monotone in the uniform, which quantile functions and
-//! low-discrepancy points both need.
 
 use outward_runtime::{Error, Result, batch};
 
@@ -9,8 +6,18 @@ const BELOW_ONE: f64 = 1.0 - f64::EPSILON / 2.0;
 /// How many entries a serial pass handles between two checkpoints.
 const STRETCH: usize = 1 << 18;
 
+/// Chooses an index in proportion to its weight.
+///
+/// Unlike an alias table's, the choice is monotone in the uniform, which quantile functions and
+/// low-discrepancy points both need.
+///
+/// ```
+/// let (choice, total) = outward_sampling::Cumulative::from_weights(vec![1.0, 0.0, 3.0])?;
+/// assert_eq!((total, choice.find(0.2), choice.split(0.625)), (4.0, 0, (2, 0.5)));
+/// # Ok::<(), outward_sampling::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub(crate) struct Cumulative {
+pub struct Cumulative {
     /// Rises from 0 to 1; index `i` owns `bounds[i]..bounds[i + 1]`.
     bounds: Vec<f64>,
     /// The index that owns the start of each of `buckets` equal parts of the unit interval.
@@ -44,17 +51,18 @@ impl Cumulative {
     }
 
     /// Indexes weights that are finite and not negative, and returns their sum too.
-    pub(crate) fn from_weights(mut weights: Vec<f64>) -> Result<(Self, f64)> {
-        let mut total = 0.0;
+    pub fn from_weights(mut weights: Vec<f64>) -> Result<(Self, f64)> {
+        let (mut total, mut negative) = (0.0, false);
         for stretch in weights.chunks_mut(STRETCH) {
             batch::checkpoint()?;
             for weight in stretch {
+                negative |= *weight < 0.0;
                 total += std::mem::replace(weight, total);
             }
         }
-        if !total.is_normal() {
-            let cause = "the cells' masses span more than doubles can hold; narrow the domain";
-            return Err(Error::Numerical(cause.into()));
+        if negative || !total.is_normal() {
+            let reason = "must not be negative, and must have a sum that doubles can hold";
+            return Err(Error::invalid("the cells' masses", reason));
         }
         weights.iter_mut().for_each(|bound| *bound /= total);
         weights.push(1.0);
@@ -76,7 +84,7 @@ impl Cumulative {
 
     /// The index that owns `uniform`; never one of probability zero.
     #[inline(always)]
-    pub(crate) fn find(&self, uniform: f64) -> usize {
+    pub fn find(&self, uniform: f64) -> usize {
         let uniform = if uniform < BELOW_ONE { uniform } else { BELOW_ONE };
         let bucket = (uniform * self.buckets) as u32 as usize;
         let mut index = self.guide[bucket] as usize;
@@ -89,7 +97,7 @@ impl Cumulative {
 
     /// The index that owns `uniform`, and a fresh uniform: its place within that index's share.
     #[inline(always)]
-    pub(crate) fn split(&self, uniform: f64) -> (usize, f64) {
+    pub fn split(&self, uniform: f64) -> (usize, f64) {
         let index = self.find(uniform);
         (index, (uniform - self.before(index)) / self.probability(index))
     }

@@ -6,6 +6,7 @@ pub mod hermite;
 pub mod interpolant;
 pub mod simplex;
 
+pub use cumulative::Cumulative;
 pub use outward_runtime::{Error, Result};
 
 fn check_length(name: &'static str, found: usize, expected: usize) -> Result<()> {
