@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +14,14 @@ from outward._inputs import (
     Booleans,
     Columns,
     Floats,
-    as_matrix,
     as_number,
     as_points,
     as_table,
     shaped,
 )
+
+if TYPE_CHECKING:
+    from outward._core import regions
 
 
 def as_coverage(value: Any, name: str = "coverage") -> float:
@@ -67,12 +69,9 @@ class Region(ABC):
         table = as_table(points)
         if table is not None:
             return table[np.flatnonzero(self.contains(points))].to_native()
-        if self.dimension == 1 and np.ndim(points) < 2:
-            return as_matrix(np.atleast_1d(points), "points")[
-                np.atleast_1d(self.contains(points)), 0
-            ]
         rows, _ = as_points(points, self.dimension, "points", self.columns)
-        return rows[self._contains(rows)]
+        chosen = rows[self._contains(rows)]
+        return chosen[:, 0] if self.dimension == 1 and np.ndim(points) < 2 else chosen
 
     def volume(self) -> float:
         """Return the volume: infinite if unbounded, exact where it can be, else within about 1%.
@@ -137,5 +136,56 @@ class Region(ABC):
     def __contains__(self, point: ArrayLike) -> bool:
         return bool(self.contains(point))
 
+    def _details(self) -> str:
+        """What `repr` shows after the coverage and the dimension."""
+        return ""
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(coverage={self.coverage:.6g}, dimension={self.dimension})"
+        shared = f"coverage={self.coverage:.6g}, dimension={self.dimension}"
+        return f"{type(self).__name__}({shared}{self._details()})"
+
+
+_Core = TypeVar("_Core", bound="regions._Region")
+
+
+class CoreRegion(Region, Generic[_Core]):
+    """A region that an object of the extension answers for."""
+
+    def __init__(self, core: _Core, dimension: int, columns: Columns | None) -> None:
+        self._core = core
+        self._dimension = dimension
+        self._columns = columns
+
+    @property
+    def core(self) -> _Core:
+        """The extension's object."""
+        return self._core
+
+    @property
+    def dimension(self) -> int:
+        """The count of coordinates in a point."""
+        return self._dimension
+
+    @property
+    def columns(self) -> Columns | None:
+        """The source's column names, if it was a table."""
+        return self._columns
+
+    @property
+    def coverage(self) -> float:
+        """The chance of holding a fresh point, over both that point and the source."""
+        return self._core.coverage
+
+    @property
+    def bounded(self) -> bool:
+        """Whether some box holds the region."""
+        return self._core.bounded()
+
+    def _contains(self, points: Floats) -> Booleans:
+        return self._core.contains(points)
+
+    def _volume(self) -> tuple[float, float]:
+        return self._core.volume()
+
+    def _bounds(self) -> tuple[Floats, Floats]:
+        return self._core.bounds()

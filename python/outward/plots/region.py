@@ -143,7 +143,7 @@ def draw_outline(
     if len(cover) == 1 and region.bounded:
         # A mesh that leans with the region resolves even a very thin one.
         leaning = np.linalg.qr(cover[0][1][shown].T, mode="r")
-        if abs(np.prod(np.diag(leaning) / row_units(frame))) < 1:
+        if abs(np.prod(np.diag(leaning) / row_units(frame))) < 0.25:
             center, frame = cover[0][0][shown], leaning
     line = np.linspace(-1.01, 1.01, steps)
     mesh = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)

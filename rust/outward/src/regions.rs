@@ -1,16 +1,54 @@
 //! Sets of scores with a stated coverage, and what every such set can tell about itself.
+//!
+//! A [`CellRegion`] is a union of whole cells. A [`PredictionRegion`] holds the points that do not
+//! rank too high under the score `a(z) + w * rho_j`, where `j` is the point's label.
+//!
+//! | Symbol | Name here |
+//! |---|---|
+//! | `a(z)` | the base score |
+//! | `w` | `shell_weight` |
+//! | `w * rho_j`, for the mid radius of a cell's shell | the cell's penalty |
+//! | `t_j`, the highest score accepted in cell `j` | its threshold |
+//! | `t_j - w * rho_j` | its limit |
 
+mod base;
+mod columns;
+mod cut;
+mod disc;
 mod ellipsoid;
+mod learn;
+mod level;
+mod moves;
+mod prediction;
+mod probe;
+mod quantile;
+mod ranking;
+mod reach;
 mod volume;
 
 use ndarray::ArrayView2;
 
 pub use ellipsoid::{Ellipsoid, bounds_of};
+pub use level::rank;
+pub use prediction::PredictionRegion;
+pub use quantile::CellRegion;
+pub use ranking::Ranking;
+pub use reach::Reach;
 pub use volume::{Volume, estimate_volume, spread};
 
 use crate::Result;
 
 /// What every kind of region answers.
+///
+/// ```
+/// use outward::regions::{Ranking, Region};
+/// let scores = ndarray::Array2::from_shape_fn((19, 1), |(row, _)| row as f64);
+/// let transport = outward::fit(scores.view(), outward::Target::Default)?;
+/// let region = Ranking::new(&transport)?.region(0.9)?;
+/// assert_eq!(region.contains(ndarray::array![[5.0], [40.0]].view())?, [true, false]);
+/// assert!(region.bounded()? && region.volume()?.value < 20.0);
+/// # Ok::<(), outward::Error>(())
+/// ```
 pub trait Region {
     /// The number of coordinates in a point.
     fn dimension(&self) -> usize;
@@ -24,3 +62,15 @@ pub trait Region {
     /// An empty region has its lower corner at infinity and its upper at minus infinity.
     fn bounds(&self) -> Result<(Vec<f64>, Vec<f64>)>;
 }
+
+/// Fills a cache by work that can fail or be interrupted, and then leaves it empty.
+fn cached<T>(cache: &std::sync::OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(value) = cache.get() {
+        return Ok(value);
+    }
+    let value = work()?;
+    Ok(cache.get_or_init(|| value))
+}
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
+use crate::cloud::dot;
 use crate::{Error, Result};
 
 /// The image `center + factor * u` of the unit ball, for a lower-triangular `factor`.
@@ -64,10 +65,32 @@ impl Ellipsoid {
 
     /// The greatest `<direction, z>` over the ellipsoid.
     pub fn reach(&self, direction: &[f64]) -> f64 {
-        let side = self.center.len();
-        let along = |j| (j..side).map(move |i| direction[i] * self.factor[i * side + j]);
-        let squared: f64 = (0..side).map(|j| along(j).sum::<f64>().powi(2)).sum();
+        let squared: f64 = self.pull_back(direction).map(|x| x * x).sum();
         dot(direction, &self.center) + squared.sqrt()
+    }
+
+    /// The direction that does on the unit ball what `direction` does on the ellipsoid.
+    #[inline]
+    pub(crate) fn pull_back(&self, direction: &[f64]) -> impl Iterator<Item = f64> {
+        let side = self.center.len();
+        (0..side).map(move |j| (j..side).map(|i| direction[i] * self.factor[i * side + j]).sum())
+    }
+
+    /// The inverse of [`Self::pull_back`].
+    pub(crate) fn push_forward(&self, mut direction: Vec<f64>) -> Vec<f64> {
+        let (side, factor) = (self.center.len(), self.factor());
+        for axis in (0..side).rev() {
+            let later: f64 = (axis + 1..side).map(|i| direction[i] * factor[[i, axis]]).sum();
+            direction[axis] = (direction[axis] - later) / factor[[axis, axis]];
+        }
+        direction
+    }
+
+    /// Where the map that takes the unit ball to this ellipsoid takes `other`.
+    pub(crate) fn image(&self, other: &Self) -> Self {
+        let mut center = other.center.clone();
+        self.place(&mut center);
+        Self { center, factor: self.factor().dot(&other.factor()).into_iter().collect() }
     }
 
     /// The logarithm of the volume.
@@ -100,19 +123,21 @@ impl Ellipsoid {
 /// assert_eq!(bounds_of(&cover, 1), (vec![0.0], vec![6.0]));
 /// ```
 pub fn bounds_of(cover: &[Ellipsoid], dimension: usize) -> (Vec<f64>, Vec<f64>) {
-    let side = |axis, sign| sign * reach_of(cover, &axis_direction(dimension, axis, sign));
-    (0..dimension).map(|axis| (side(axis, -1.0), side(axis, 1.0))).unzip()
+    let directions = axis_directions(dimension);
+    corners(&directions.iter().map(|direction| reach_of(cover, direction)).collect::<Vec<_>>())
 }
 
 pub(crate) fn reach_of(cover: &[Ellipsoid], direction: &[f64]) -> f64 {
     cover.iter().map(|part| part.reach(direction)).fold(f64::NEG_INFINITY, f64::max)
 }
 
-pub(crate) fn axis_direction(dimension: usize, axis: usize, sign: f64) -> Vec<f64> {
-    (0..dimension).map(|other| if other == axis { sign } else { 0.0 }).collect()
+/// Down and then up each axis.
+pub(crate) fn axis_directions(dimension: usize) -> Vec<Vec<f64>> {
+    let along = |axis, sign| (0..dimension).map(|i| if i == axis { sign } else { 0.0 }).collect();
+    (0..dimension).flat_map(|axis| [along(axis, -1.0), along(axis, 1.0)]).collect()
 }
 
-#[inline]
-pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(a, b)| a * b).sum()
+/// A box from the reach along each of [`axis_directions`].
+pub(crate) fn corners(reaches: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    reaches.chunks_exact(2).map(|pair| (-pair[0], pair[1])).unzip()
 }

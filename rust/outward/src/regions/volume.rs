@@ -10,8 +10,9 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 
-use super::ellipsoid::{Ellipsoid, dot};
+use super::Ellipsoid;
 use crate::Result;
+use crate::cloud::dot;
 
 /// The standard error sought, as a share of the volume: 1% is over three of these.
 const PRECISION: f64 = 0.003;

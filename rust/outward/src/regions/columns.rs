@@ -1,0 +1,168 @@
+//! The score for few rows: a norm after centring and scaling each column, candidate included.
+//!
+//! Centres and spreads are order statistics of all `n + 1` points, so the score treats them
+//! alike and no row is set aside. A far candidate moves each by one place at most, which keeps
+//! regions bounded.
+
+use ndarray::{Array1, Array2, ArrayView2};
+
+use super::Ellipsoid;
+
+/// Widens bounds past the rounding in a score.
+const MARGIN: f64 = 1.0 + 1e-12;
+/// With fewer distinct values than this, trimming the extremes leaves no spread.
+const LEAST_DISTINCT: usize = 5;
+
+#[derive(Debug)]
+pub(super) struct Columns(Vec<Column>);
+
+#[derive(Debug)]
+struct Column {
+    values: Vec<f64>,
+    /// The order statistics between which the median lies, whatever the candidate.
+    middle: [f64; 3],
+    distinct: Vec<f64>,
+    /// The least and greatest values that occur twice.
+    repeated: (f64, f64),
+}
+
+/// The least and greatest centre and spread over some candidates.
+#[derive(Clone, Copy)]
+struct Range {
+    centers: (f64, f64),
+    spreads: (f64, f64),
+}
+
+impl Column {
+    fn new(values: Vec<f64>) -> Self {
+        let mut distinct = values.clone();
+        distinct.sort_unstable_by(f64::total_cmp);
+        let n = distinct.len();
+        // Two points have no middle that a far one cannot drag along.
+        let middle = if n == 1 {
+            [0.0; 3]
+        } else {
+            [distinct[n / 2 - 1], distinct[n / 2], distinct[n.div_ceil(2)]]
+        };
+        let twice = distinct.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
+        let repeated = twice.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+        distinct.dedup();
+        Self { values, middle, distinct, repeated }
+    }
+
+    /// The median with the candidate `z` included.
+    fn center(&self, z: f64) -> f64 {
+        let [low, middle, high] = self.middle;
+        let lower = z.clamp(low, middle);
+        if self.values.len().is_multiple_of(2) {
+            lower
+        } else {
+            lower / 2.0 + z.clamp(middle, high) / 2.0
+        }
+    }
+
+    /// The range of the distinct values, less a tenth at each end; `z` is one more if it is `new`.
+    /// With very few it is the range of those that repeat, and failing that one.
+    fn spread(&self, z: f64, new: bool) -> f64 {
+        let count = self.distinct.len() + usize::from(new);
+        if count < LEAST_DISTINCT {
+            let (low, high) = self.repeated;
+            let width = if new { high - low } else { high.max(z) - low.min(z) };
+            return if width > 0.0 { width } else { 1.0 };
+        }
+        let value = |place: usize| match new {
+            true => z.clamp(self.distinct[place - 1], self.distinct[place]),
+            false => self.distinct[place],
+        };
+        let trimmed = (count / 10).max(1);
+        value(count - 1 - trimmed) - value(trimmed)
+    }
+
+    /// The spreads for a new value at each end and in the middle, and for any value seen before.
+    fn spreads(&self) -> ([f64; 3], Vec<f64>) {
+        let middle = self.distinct[self.distinct.len() / 2];
+        let seen = self.distinct.iter().take(LEAST_DISTINCT).map(|&z| self.spread(z, false));
+        ([f64::MIN, middle, f64::MAX].map(|z| self.spread(z, true)), seen.collect())
+    }
+
+    fn range(&self) -> Range {
+        let (new, seen) = self.spreads();
+        let least = seen.iter().copied().fold(new[1], f64::min);
+        let most = seen.iter().copied().fold(new[0].max(new[2]), f64::max);
+        Range { centers: (self.center(f64::MIN), self.center(f64::MAX)), spreads: (least, most) }
+    }
+}
+
+impl Columns {
+    pub fn new(source: ArrayView2<f64>) -> Self {
+        Self(source.columns().into_iter().map(|column| Column::new(column.to_vec())).collect())
+    }
+
+    pub fn nanoseconds_per_row(&self) -> f64 {
+        self.0.len() as f64 * (15.0 + 0.4 * self.0[0].values.len() as f64)
+    }
+
+    /// Calls `visit(row, count)` with the count of sources that score at least as high as that row.
+    pub fn for_each_count(&self, points: &[f64], mut visit: impl FnMut(usize, usize)) {
+        let mut scores = vec![0.0; self.0[0].values.len()];
+        for (row, point) in points.chunks_exact(self.0.len()).enumerate() {
+            scores.fill(0.0);
+            let mut own = 0.0;
+            for (column, &z) in self.0.iter().zip(point) {
+                let place = column.distinct.partition_point(|&value| value < z);
+                let new = column.distinct.get(place) != Some(&z);
+                let center = column.center(z);
+                let unit = column.spread(z, new).recip().clamp(f64::MIN_POSITIVE, f64::MAX);
+                let term = |x: f64| ((x - center) * unit).powi(2);
+                own += term(z);
+                scores.iter_mut().zip(&column.values).for_each(|(score, &x)| *score += term(x));
+            }
+            visit(row, scores.iter().filter(|&&score| score >= own).count());
+        }
+    }
+
+    /// An ellipsoid that holds the region of this `rank`.
+    pub fn cover(&self, rank: usize) -> Ellipsoid {
+        let ranges: Vec<Range> = self.0.iter().map(Column::range).collect();
+        let wobble = |range: &Range| (range.centers.1 - range.centers.0) / 2.0 / range.spreads.1;
+        let wobble = ranges.iter().map(|range| wobble(range).powi(2)).sum::<f64>().sqrt();
+        let radius = MARGIN * (self.highest_radius(&ranges, rank) + wobble);
+        let center: Array1<f64> =
+            ranges.iter().map(|r| r.centers.0 / 2.0 + r.centers.1 / 2.0).collect();
+        let radii: Array1<f64> = ranges.iter().map(|range| radius * range.spreads.1).collect();
+        Ellipsoid::new(center.view(), Array2::from_diag(&radii).view())
+            .expect("one radius a column")
+    }
+
+    /// A sure bound on `sign * z[axis]` over that region. Past the order statistics that matter,
+    /// the column's own centre and spread are known, which makes it closer than the cover's.
+    pub fn reach(&self, rank: usize, axis: usize, sign: f64) -> f64 {
+        let column = &self.0[axis];
+        let mut ranges: Vec<Range> = self.0.iter().map(Column::range).collect();
+        let center = column.center(sign * f64::MAX);
+        let (new, mut spreads) = column.spreads();
+        spreads.push(new[if sign < 0.0 { 0 } else { 2 }]);
+        let (count, middle) =
+            (column.distinct.len(), column.middle[if sign < 0.0 { 0 } else { 2 }]);
+        let inset = ((count + 1) / 10).max(1) - 1;
+        let trimmed = column.distinct[if sign < 0.0 { inset } else { count - 1 - inset }];
+        // A lone column's spread divides every score alike.
+        let settled = if self.0.len() == 1 { middle } else { trimmed };
+        spreads.into_iter().fold((sign * settled).max(sign * middle), |reach, spread| {
+            ranges[axis] = Range { centers: (center, center), spreads: (spread, spread) };
+            reach.max(sign * center + MARGIN * spread * self.highest_radius(&ranges, rank))
+        })
+    }
+
+    /// A bound on the root of the source score of this `rank`, for centres and spreads in `ranges`.
+    fn highest_radius(&self, ranges: &[Range], rank: usize) -> f64 {
+        let mut scores = vec![0.0; self.0[0].values.len()];
+        for (column, range) in self.0.iter().zip(ranges) {
+            for (score, x) in scores.iter_mut().zip(&column.values) {
+                let distance = (x - range.centers.0).max(range.centers.1 - x);
+                *score += (distance / range.spreads.0).powi(2);
+            }
+        }
+        scores.select_nth_unstable_by(rank - 1, f64::total_cmp).1.sqrt()
+    }
+}
