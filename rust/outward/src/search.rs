@@ -22,7 +22,7 @@ const LEAF: usize = 2 * LANES;
 /// Queries that share one pass of a scan.
 const BLOCK: usize = 4;
 const MAX_TREE_DIMENSION: usize = 8;
-const SMALLEST_TREE: usize = 400;
+const SMALLEST_TREE: usize = 513;
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]

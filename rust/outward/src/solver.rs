@@ -25,22 +25,22 @@ use crate::search::Frame;
 use crate::{Error, Result, batch};
 use graph::Pair;
 use matching::Matching;
-use problem::{Problem, Solved};
+use problem::Problem;
 
 /// No row or target.
 pub(crate) const NONE: u32 = u32::MAX;
 /// Problems up to this size are solved on all their pairs.
-const LARGEST_DENSE: usize = 384;
+const LARGEST_DENSE: usize = 512;
+/// Coarsening stops at this size.
+const LARGEST_COARSEST: usize = 160;
+/// The graph is good enough once fresh pairs undo no more than this share of the matching.
+const SETTLED_SHARE: f64 = 0.06;
 /// Rounds that may find a fault but no new pair before rounding is blamed.
 const MOST_STALLS: usize = 8;
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 /// Assigns centred `source` to centred `targets`; the chains lead to the target of `root`.
 pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chains> {
-    if source.len() <= knob("DENSE", LARGEST_DENSE as f64) as usize {
+    if source.len() <= LARGEST_DENSE {
         let frame = Frame::UNUSED;
         let problem = Problem::new(source, targets.clone(), &frame);
         let chains = dense::chains(&problem, root);
@@ -63,55 +63,33 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
 }
 
 /// A matching that is best on its graph, and close to the best on all pairs.
-fn approximate(problem: &Problem, top: bool) -> Result<Matching> {
-    let trace = knob("TRACE", 0.0) > 0.0;
-    let coarse = problem.coarsened();
-    let solved: Solved = if coarse.len() <= knob("BASE", 160.0) as usize {
-        dense::solve(&coarse)
-    } else {
-        approximate(&coarse, false)?.solved()
+fn approximate(problem: &Problem) -> Result<Matching> {
+    let mut matching = {
+        let coarse = problem.coarsened();
+        let solved = if coarse.len() <= LARGEST_COARSEST {
+            dense::solve(&coarse)
+        } else {
+            approximate(&coarse)?.solved()
+        };
+        candidates::refine(problem, &coarse, &solved)?
     };
-    let t = std::time::Instant::now();
-    let mut matching = candidates::refine(problem, &coarse, &solved)?;
-    if trace {
-        eprintln!("n={} refine {:?}", problem.len(), t.elapsed());
-    }
-    drop((coarse, solved));
     matching.complete()?;
-    if !top && knob("SKIP", 0.0) > 0.0 {
-        return Ok(matching);
-    }
     loop {
-        let t = std::time::Instant::now();
         matching.extend(problem, &candidates::favourites(problem, &matching)?)?;
         let undone: u32 = matching.lacking.iter().sum();
-        if trace {
-            eprintln!("  favourites {undone} undone {:?}", t.elapsed());
-        }
         matching.complete()?;
-        if (undone as f64) <= knob("LOOSE", 0.15) * problem.len() as f64 {
+        if f64::from(undone) <= SETTLED_SHARE * problem.len() as f64 {
             return Ok(matching);
         }
     }
 }
 
 fn certified(problem: &Problem, root_slot: usize) -> Result<Chains> {
-    let trace = knob("TRACE", 0.0) > 0.0;
-    let mut matching = approximate(problem, true)?;
+    let mut matching = approximate(problem)?;
     let mut stalls = 0;
     loop {
-        let t = std::time::Instant::now();
         let chains = Chains::shortest(problem, &matching, root_slot)?;
-        let t1 = t.elapsed();
         let (offsets, faults) = certify(problem, &chains)?;
-        if trace {
-            eprintln!(
-                "  chains {:?} certificate {} pairs {:?}",
-                t1,
-                faults.len(),
-                t.elapsed() - t1
-            );
-        }
         let Some(&(faulty, _)) = faults.first() else { return Ok(chains) };
         if !matching.extend(problem, &faults)? {
             // The graph had every pair, so the matching's prices have lost digits. The offsets

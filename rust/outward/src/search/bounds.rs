@@ -13,6 +13,8 @@ use crate::cloud::Cloud;
 pub(super) const MARGIN: f64 = 256.0 * f64::EPSILON;
 /// Enough levels for `u32::MAX` points.
 pub(super) const MAX_DEPTH: usize = 10;
+/// A parabola that bends too much loosens a bound more than one that bends too little.
+const DAMPING: f64 = 0.75;
 /// Anchors sampled to shape one child's parabolas.
 const PICKS: usize = 8;
 
@@ -49,7 +51,6 @@ impl Tree {
         anchor: impl Fn(usize) -> &'a [f64],
         frame: &Frame,
     ) -> Self {
-        let damping = crate::solver::knob("DAMP", 0.7);
         let dimension = points.dimension;
         let reach = points.reach().max(f64::MIN_POSITIVE);
         let points = frame.rotated(points);
@@ -80,7 +81,7 @@ impl Tree {
                     let (gradient, rise) = middle_and_spread(anchors.map(|anchor| anchor[axis]));
                     // The floor on the spread keeps a flat box from amplifying rounding.
                     let bend =
-                        (damping / 2.0 * rise / spread.max(1e-4 * reach)).clamp(1e-305, 1e305);
+                        (DAMPING / 2.0 * rise / spread.max(1e-4 * reach)).clamp(1e-305, 1e305);
                     let slope = gradient - 2.0 * bend * middle;
                     let column = &column[slots.clone()];
                     for (residual, t) in residuals.iter_mut().zip(column) {

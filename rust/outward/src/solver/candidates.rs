@@ -3,12 +3,19 @@
 use std::cell::Cell;
 
 use super::graph::{Graph, Pair};
-use super::knob;
 use super::matching::Matching;
 use super::problem::{GROUP, Problem, Solved};
 use crate::cloud::{Cloud, dot};
 use crate::search::{Finds, Index};
 use crate::{Result, batch};
+
+/// Pairs in a new graph, for each row and for each target.
+const PER_ROW: usize = 12;
+const PER_TARGET: usize = 8;
+/// Pairs offered to a row in each later round.
+const PER_OFFER: usize = 8;
+/// A search looks this much farther than its neighbours needed to.
+const HEADROOM: f64 = 1.3;
 
 /// What a search found for each query: its best point and value, and all (query, point) pairs.
 struct Found {
@@ -28,7 +35,6 @@ fn best_few(
 ) -> Result<Found> {
     let rows = batch::rows_per_piece(index.nanoseconds_per_query()).max(64).next_multiple_of(4);
     let pieces: Vec<&[f64]> = queries.values.chunks(rows * queries.dimension).collect();
-    let (widen, enough) = (knob("WIDEN", 1.3), knob("ENOUGH", 0.5));
     let parts = batch::map(pieces.len(), |piece| {
         let first = piece * rows;
         let pairs = Vec::with_capacity(rows * count(first));
@@ -49,12 +55,12 @@ fn best_few(
             |row, _: &[f64], finds: &mut Finds| finds.want_best(gap.get(), count(first + row));
         index.search(pieces[piece], &[], ask, |row, query, found| {
             let (row, wanted) = (first + row, count(first + row));
-            if (found.len() as f64) < enough * wanted as f64 {
+            if 2 * found.len() < wanted {
                 let ask = |_, _: &[f64], finds: &mut Finds| finds.want_best(f64::INFINITY, wanted);
-                index.search(query, &[], ask, |_, _, found| gap.set(widen * record(row, found)));
+                index.search(query, &[], ask, |_, _, found| gap.set(HEADROOM * record(row, found)));
             } else {
                 let range = record(row, found) * wanted as f64 / found.len() as f64;
-                gap.set(0.75 * gap.get() + 0.25 * widen * range);
+                gap.set(0.75 * gap.get() + 0.25 * HEADROOM * range);
             }
         });
         Ok(part)
@@ -81,12 +87,11 @@ pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Solved) -> Re
 
     let bidder = |target: usize| coarse.rows.row(bids.best[target] as usize);
     let index = Index::new(&problem.targets, &bids.values, bidder, frame);
-    let (kr, kc) = (knob("KR", 12.0) as usize, knob("KC", 8.0) as usize);
-    let by_row = best_few(&index, &problem.rows, |_| kr)?;
+    let by_row = best_few(&index, &problem.rows, |_| PER_ROW)?;
 
     let favourite = |row: usize| problem.targets.row(by_row.best[row] as usize);
     let index = Index::new(&problem.rows, &by_row.values, favourite, frame);
-    let by_target = best_few(&index, &problem.targets, |_| kc)?;
+    let by_target = best_few(&index, &problem.targets, |_| PER_TARGET)?;
 
     let mut pairs = by_row.pairs;
     pairs.extend(by_target.pairs.into_iter().map(|(target, row)| (row, target)));
@@ -112,8 +117,7 @@ fn inherited(problem: &Problem, coarse: &Problem, solved: &Solved) -> Vec<Pair> 
 
 /// The best few targets of each of `rows`.
 pub(super) fn offers(problem: &Problem, index: &Index, rows: &[u32]) -> Result<Vec<Pair>> {
-    let k = knob("KF", 8.0) as usize;
-    let count = |row: usize| k + 2 * (problem.supplies[rows[row] as usize] as usize - 1);
+    let count = |row: usize| PER_OFFER + 2 * (problem.supplies[rows[row] as usize] as usize - 1);
     let mut pairs = best_few(index, &problem.rows.select(rows), count)?.pairs;
     pairs.iter_mut().for_each(|(row, _)| *row = rows[*row as usize]);
     Ok(pairs)

@@ -32,7 +32,6 @@ pub(super) struct Frontier {
     /// Rows at `distance`, within rounding. Earlier searches leave many, and they need no heap.
     ties: Vec<u32>,
     work: usize,
-    pub total: usize,
 }
 
 impl Frontier {
@@ -45,7 +44,6 @@ impl Frontier {
             heap: BinaryHeap::new(),
             ties: Vec::new(),
             work: 0,
-            total: 0,
         }
     }
 
@@ -119,7 +117,6 @@ impl Frontier {
 
     /// Forgets every label, in time proportional to the search just made.
     pub fn clear(&mut self) {
-        self.total += self.settled.len();
         let queued = self.heap.drain().map(|Reverse(key)| key as u32);
         let settled = self.settled.drain(..).map(|(row, _)| row);
         for row in queued.chain(self.ties.drain(..)).chain(settled) {

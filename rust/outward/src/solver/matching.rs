@@ -85,7 +85,7 @@ impl Matching {
     /// Adds pairs to the graph, and undoes the matches they beat. Returns whether any was new.
     pub fn extend(&mut self, problem: &Problem, pairs: &[Pair]) -> Result<bool> {
         let grown = self.graph.add(problem, pairs)?;
-        grown.iter().for_each(|&row| self.repair(problem, row as usize));
+        self.repair(problem, grown.iter().copied());
         Ok(!grown.is_empty())
     }
 
@@ -99,7 +99,7 @@ impl Matching {
         }
         self.graph.set_pivots(problem, held);
         batch::checkpoint()?;
-        (0..self.lacking.len()).for_each(|row| self.repair(problem, row));
+        self.repair(problem, 0..self.free());
         Ok(())
     }
 
@@ -111,24 +111,45 @@ impl Matching {
         }
     }
 
-    /// Restores the bound on a row's edges, undoing as few matches as it can.
-    fn repair(&mut self, problem: &Problem, row: usize) {
-        let profit = self.profits[row];
-        let value = |edge: &Edge| edge.gain - self.price(edge.end as usize);
-        let is_own = |edge: &Edge| self.owner(edge.end as usize) as usize == row;
-        let beats = |edge: &Edge| {
-            value(edge) - profit > 4.0 * f64::EPSILON * (profit.abs() + edge.gain.abs())
-                && !is_own(edge)
-        };
-        let edges = self.graph.by_row.of(row).iter().copied();
-        let better: Vec<Edge> = edges.clone().filter(beats).collect();
-        // Either the row lets go of its own targets, or those it prefers become too dear.
-        let (profit_after, released) = if better.len() >= problem.supplies[row] as usize {
-            (better.iter().map(value).fold(profit, f64::max), edges.filter(is_own).collect())
-        } else {
-            (profit, better)
-        };
-        self.profits[row] = profit_after;
-        released.iter().for_each(|edge| self.release(edge.end as usize, edge.gain - profit));
+    fn excess(&self, row: usize, edge: Edge) -> Option<f64> {
+        let (profit, target) = (self.profits[row], edge.end as usize);
+        let excess = edge.gain - self.price(target) - profit;
+        let rounding = 4.0 * f64::EPSILON * (profit.abs() + edge.gain.abs());
+        (excess > rounding && self.owner(target) as usize != row).then_some(excess)
+    }
+
+    /// Restores the bound on the edges of `rows`, undoing few matches. Either a row lets go of its
+    /// targets, or the target it prefers becomes dearer: whichever mends more edges for its cost.
+    fn repair(&mut self, problem: &Problem, rows: impl Iterator<Item = u32>) {
+        let mut broken: Vec<(usize, Edge)> = Vec::new();
+        let mut suitors = vec![0usize; problem.len()];
+        for row in rows.map(|row| row as usize) {
+            for &edge in self.graph.by_row.of(row) {
+                if self.excess(row, edge).is_some() {
+                    broken.push((row, edge));
+                    suitors[edge.end as usize] += 1;
+                }
+            }
+        }
+        for edges in broken.chunk_by(|a, b| a.0 == b.0) {
+            let (row, profit) = (edges[0].0, self.profits[edges[0].0]);
+            let mut rise = 0.0f64;
+            for &(_, edge) in edges {
+                let Some(excess) = self.excess(row, edge) else { continue };
+                if suitors[edge.end as usize] * problem.supplies[row] as usize > edges.len() {
+                    self.release(edge.end as usize, edge.gain - profit);
+                } else {
+                    rise = rise.max(excess);
+                }
+            }
+            if rise > 0.0 {
+                for edge in self.graph.by_row.of(row).to_vec() {
+                    if self.owner(edge.end as usize) as usize == row {
+                        self.release(edge.end as usize, edge.gain - profit);
+                    }
+                }
+                self.profits[row] += rise;
+            }
+        }
     }
 }

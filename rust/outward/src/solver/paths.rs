@@ -6,50 +6,32 @@
 
 use super::frontier::{Frontier, Step};
 use super::graph::Edge;
-use super::knob;
 use super::matching::{Claim, Matching, SHARED};
 use crate::{Error, Result};
+
+/// Rows that each of the first searches may visit.
+const FIRST_BUDGET: usize = 16;
 
 impl Matching {
     /// Gives every row all its targets.
     pub fn complete(&mut self) -> Result<()> {
-        let t = std::time::Instant::now();
-        let hist = knob("TRACE", 0.0) > 1.0;
-        let (mut budget, growth, back) = (knob("B0", 16.0), knob("GROW", 2.5), knob("BACK", 1.5));
         let mut frontier = Frontier::new(self.profits.len());
         let mut rows: Vec<u32> = (0..self.free()).collect();
         let mut targets: Vec<u32> = (0..self.claims.len() as u32).collect();
-        let count: u32 = self.lacking.iter().sum();
-        loop {
-            rows.retain(|&row| self.lacking[row as usize] > 0);
-            if rows.is_empty() {
-                break;
-            }
-            if hist {
-                eprint!(
-                    " {}:{:.1}/{:.0}ms",
-                    rows.len(),
-                    frontier.total as f64 / self.free() as f64,
-                    t.elapsed().as_secs_f64() * 1e3
-                );
-            }
+        let mut budget = FIRST_BUDGET;
+        while !rows.is_empty() {
             for &row in &rows {
                 while self.lacking[row as usize] > 0
-                    && self.find_target(row, budget as usize, &mut frontier)?
+                    && self.find_target(row, budget, &mut frontier)?
                 {}
             }
+            budget += budget / 2;
             targets.retain(|&target| self.owner(target as usize) == self.free());
             for &target in &targets {
-                self.find_row(target, (budget * back) as usize, &mut frontier)?;
+                self.find_row(target, budget, &mut frontier)?;
             }
-            budget *= growth;
-        }
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "    complete {count} lacking, {:.1} scans/row {:?}",
-                frontier.total as f64 / self.free() as f64,
-                t.elapsed()
-            );
+            budget += budget / 2;
+            rows.retain(|&row| self.lacking[row as usize] > 0);
         }
         Ok(())
     }
