@@ -2,6 +2,7 @@
 
 mod cell_law;
 mod density;
+mod smooth;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, ToPyArray};
 use outward::reference::Reference;
@@ -58,5 +59,6 @@ impl PyReference {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyReference>()?;
     cell_law::register(module)?;
-    density::register(module)
+    density::register(module)?;
+    smooth::register(module)
 }

@@ -18,9 +18,12 @@ use std::sync::{Arc, OnceLock};
 
 pub use cut::DensityCut;
 pub use density::CellDensity;
+pub(crate) use density::RadialDensity;
+pub(crate) use draw::place;
 pub use draw::{LabelledPoints, check_cells};
 pub use integration::{Integration, weighted_sum};
 pub use levels::DensitySample;
+pub(crate) use levels::check_mass;
 pub use region::{Density, DensityRegion};
 
 use crate::reference::{Reference, Shell};
