@@ -7,6 +7,7 @@
 mod density;
 mod fit;
 pub(crate) mod grow;
+mod rays;
 
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, ArrayView3, s};
 use outward_runtime::check;
@@ -14,6 +15,8 @@ use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, Distribution, StandardNormal};
 
 use crate::{Error, Result};
+pub(crate) use density::half_power;
+pub(crate) use rays::RayOrigin;
 
 /// The least degrees of freedom that leave fourth moments finite.
 pub const MIN_FREEDOM: u32 = 5;
@@ -157,10 +160,15 @@ impl Mixture {
 
     /// Replaces `t` by `center + factor * t`, which takes balls to a component's ellipsoids.
     pub fn unwhiten(&self, component: usize, t: &mut [f64]) {
-        let (center, factor) = self.parts(component, &self.factors);
+        let (center, factor) = self.component(component);
         for (axis, row) in factor.chunks_exact(t.len()).enumerate().rev() {
             t[axis] = center[axis] + row[..=axis].iter().zip(&*t).map(|(a, b)| a * b).sum::<f64>();
         }
+    }
+
+    /// A component's centre and its factor, as flat slices.
+    pub(crate) fn component(&self, component: usize) -> (&[f64], &[f64]) {
+        self.parts(component, &self.factors)
     }
 
     /// A component's centre and its matrix among `matrices`, as flat slices.

@@ -67,7 +67,7 @@ impl Mixture {
         (0..self.components()).filter_map(|k| Some((k, self.radius_at(k, share)?))).collect()
     }
 
-    fn exponent(&self) -> f64 {
+    pub(super) fn exponent(&self) -> f64 {
         (f64::from(self.freedom) + self.dimension() as f64) / 2.0
     }
 
@@ -121,7 +121,7 @@ impl Mixture {
 
 /// Each value to the power `twice / 2`.
 #[inline]
-fn half_power<const N: usize>(mut values: [f64; N], twice: u32) -> [f64; N] {
+pub(crate) fn half_power<const N: usize>(mut values: [f64; N], twice: u32) -> [f64; N] {
     let mut result = if twice % 2 == 1 { values.map(f64::sqrt) } else { [1.0; N] };
     let mut power = twice / 2;
     while power > 0 {

@@ -1,0 +1,105 @@
+//! The law of the distance along a ray.
+//!
+//! Density in space is known at fixed radii, and is linear between them in `radius^d`, the volume
+//! swept so far. Past the last it falls as a power. Masses and quantiles are then closed forms.
+
+use outward_sampling::interpolant::linear_quantile;
+
+use super::TAIL_INDEX;
+
+/// The centre, then radii in a geometric sequence around one.
+pub(super) const KNOTS: usize = 15;
+const LAST: usize = KNOTS - 1;
+
+#[derive(Clone, Debug)]
+pub(super) struct Knots {
+    pub radii: [f64; KNOTS],
+    volumes: [f64; KNOTS],
+    /// One over the volume between each knot and the next.
+    inverse_steps: [f64; LAST],
+    dimension: i32,
+}
+
+impl Knots {
+    pub fn new(dimension: usize) -> Self {
+        // The radius of a typical point concentrates as the dimension grows.
+        let step = (0.4 / (dimension as f64).sqrt()).min(0.22);
+        let mut radii = std::array::from_fn(|k| libm::exp(step * (k as f64 - 7.0)));
+        radii[0] = 0.0;
+        let dimension = dimension as i32;
+        let volumes = radii.map(|radius| power([radius], dimension)[0]);
+        let inverse_steps = std::array::from_fn(|k| 1.0 / (volumes[k + 1] - volumes[k]));
+        Self { radii, volumes, inverse_steps, dimension }
+    }
+
+    /// A radius with less than 2^-53 of any ray's mass beyond it.
+    pub fn horizon(&self) -> f64 {
+        1e3 * self.radii[LAST]
+    }
+
+    /// The mass of each of `R` rays up to its exit.
+    #[inline]
+    pub fn masses<const R: usize>(
+        &self,
+        densities: &[[f64; R]; KNOTS],
+        exits: [f64; R],
+    ) -> [f64; R] {
+        let swept = power(exits, self.dimension);
+        let beyond = power(exits.map(|exit| self.radii[LAST] / exit), TAIL_INDEX);
+        let mut masses: [f64; R] = std::array::from_fn(|ray| {
+            self.tail_mass(densities[LAST][ray]) * (1.0 - beyond[ray]).max(0.0)
+        });
+        for k in 0..LAST {
+            let step = self.volumes[k + 1] - self.volumes[k];
+            for ray in 0..R {
+                let past = swept[ray] - self.volumes[k];
+                let past = if past > 0.0 { past } else { 0.0 };
+                let width = if past < step { past } else { step };
+                let (near, far) = (densities[k][ray], densities[k + 1][ray]);
+                masses[ray] += width * (near + 0.5 * width * self.inverse_steps[k] * (far - near));
+            }
+        }
+        masses
+    }
+
+    /// The radius within which a ray has `mass`.
+    pub fn radius(&self, densities: &[f64; KNOTS], mut mass: f64) -> f64 {
+        for k in 0..LAST {
+            let step = self.volumes[k + 1] - self.volumes[k];
+            let shell = 0.5 * step * (densities[k] + densities[k + 1]);
+            if mass < shell {
+                let share = linear_quantile(densities[k], densities[k + 1], mass / shell);
+                let volume = self.volumes[k] + step * share;
+                return match self.dimension {
+                    2 => volume.sqrt(),
+                    3 => libm::cbrt(volume),
+                    dimension => libm::pow(volume, 1.0 / f64::from(dimension)),
+                };
+            }
+            mass -= shell;
+        }
+        let beyond = (1.0 - mass / self.tail_mass(densities[LAST])).max(f64::EPSILON);
+        self.radii[LAST] * libm::pow(beyond, -1.0 / f64::from(TAIL_INDEX))
+    }
+
+    /// The log of the interpolated density at `radius`.
+    pub fn log_density(&self, densities: &[f64; KNOTS], radius: f64) -> f64 {
+        let k = self.radii[1..].partition_point(|&knot| knot <= radius);
+        if k == LAST {
+            let decay = f64::from(self.dimension + TAIL_INDEX);
+            return libm::log(densities[LAST]) - decay * libm::log(radius / self.radii[LAST]);
+        }
+        let past = power([radius], self.dimension)[0] - self.volumes[k];
+        let share = (past * self.inverse_steps[k]).clamp(0.0, 1.0);
+        libm::log((1.0 - share) * densities[k] + share * densities[k + 1])
+    }
+
+    fn tail_mass(&self, density: f64) -> f64 {
+        density * (self.volumes[LAST] * f64::from(self.dimension) / f64::from(TAIL_INDEX))
+    }
+}
+
+#[inline]
+fn power<const N: usize>(values: [f64; N], exponent: i32) -> [f64; N] {
+    crate::mixture::half_power(values, 2 * exponent as u32)
+}

@@ -1,0 +1,110 @@
+//! The laws within all the cells, above one dimension.
+
+use std::sync::OnceLock;
+
+use rand::Rng;
+
+use super::build::{self, Shape};
+use super::radial::Knots;
+use super::star::Setting;
+use crate::cells::{Diagram, Walls};
+use crate::mixture::Mixture;
+use crate::{Result, Transport};
+
+#[derive(Debug)]
+pub(super) struct Shapes {
+    diagram: Diagram,
+    base: Mixture,
+    knots: Knots,
+    /// Cells that have vertices are built together, which is fastest; others when first needed.
+    shapes: Vec<OnceLock<Shape>>,
+}
+
+impl Shapes {
+    pub fn new(transport: &Transport, base: &Mixture) -> Result<Self> {
+        let (diagram, knots) = (Diagram::new(transport)?, Knots::new(transport.dimension()));
+        let mut all = Self { diagram, base: base.clone(), knots, shapes: Vec::new() };
+        let labels = 0..=transport.n() as u32;
+        all.shapes = if all.diagram.has_vertices() {
+            all.diagram.map(&labels.collect::<Vec<_>>(), |cell| {
+                build::from_cell(&all.setting(cell.label()), &cell, all.anchor(cell.label())).into()
+            })?
+        } else {
+            labels.map(|_| OnceLock::new()).collect()
+        };
+        Ok(all)
+    }
+
+    /// Writes a draw from one cell. Stratifying `pick`, uniform on (0, 1), spreads the draws.
+    #[inline]
+    pub fn draw(
+        &self,
+        label: usize,
+        pick: f64,
+        rng: &mut impl Rng,
+        point: &mut [f64],
+    ) -> Result<()> {
+        match self.shape(label)? {
+            Shape::Atom => point.copy_from_slice(self.anchor(label)),
+            Shape::Triangles(mesh) => mesh.draw(pick, rng, point),
+            Shape::Tetrahedra(mesh) => mesh.draw(pick, rng, point),
+            Shape::Star(star) => star.draw(&self.setting(label), pick, rng, point),
+        }
+        Ok(())
+    }
+
+    /// For each point, the log density of the first cell with an interior that holds it, as if
+    /// that cell had mass one.
+    pub fn cell_log_densities(&self, points: &[f64], logs: &mut [f64]) -> Result<()> {
+        let dimension = self.base.dimension();
+        let mut holders = Vec::with_capacity(logs.len());
+        self.diagram.transport().potential().for_each_optimal(points, |row, labels| {
+            holders.extend(labels.iter().map(|&label| (row, label as usize)));
+        });
+        logs.fill(f64::NEG_INFINITY);
+        for (row, label) in holders {
+            if logs[row] == f64::NEG_INFINITY {
+                let point = &points[row * dimension..][..dimension];
+                // The label has settled that the point is in the cell, so any slack is rounding.
+                logs[row] = match self.shape(label)? {
+                    Shape::Atom => f64::NEG_INFINITY,
+                    Shape::Triangles(mesh) => mesh.log_density(point, f64::INFINITY),
+                    Shape::Tetrahedra(mesh) => mesh.log_density(point, f64::INFINITY),
+                    Shape::Star(star) => star.log_density(&self.setting(label), point),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// The point that holds a cell's mass, if it has no interior.
+    pub fn atom(&self, label: usize) -> Result<Option<&[f64]>> {
+        Ok(matches!(self.shape(label)?, Shape::Atom).then(|| self.anchor(label)))
+    }
+
+    fn setting(&self, label: usize) -> Setting<'_> {
+        let walls = Walls::new(self.diagram.transport().potential(), label);
+        Setting { base: &self.base, knots: &self.knots, walls }
+    }
+
+    #[inline]
+    fn shape(&self, label: usize) -> Result<&Shape> {
+        if let Some(shape) = self.shapes[label].get() {
+            return Ok(shape);
+        }
+        let shape = build::by_probing(&self.setting(label), &self.diagram, self.anchor(label))?;
+        Ok(self.shapes[label].get_or_init(|| shape))
+    }
+
+    /// A source in the closed cell: the one that the cell's target holds, or else one that can
+    /// move to it.
+    fn anchor(&self, label: usize) -> &[f64] {
+        let transport = self.diagram.transport();
+        let child = || (0..=transport.n()).find(|&other| transport.parent(other) == Some(label));
+        let row = transport.occupant(label).or_else(|| transport.occupant(child()?));
+        let row = transport
+            .source()
+            .index_axis_move(ndarray::Axis(0), row.expect("the free label has a child"));
+        row.to_slice().expect("the source is row-major")
+    }
+}
