@@ -11,7 +11,9 @@ def _banana(rng, n, d):
 
 def _clusters(spread):
     def draw(rng, n, d):
-        return 5 * rng.normal(size=(6, d))[rng.integers(6, size=n)] + spread * rng.normal(size=(n, d))
+        return 5 * rng.normal(size=(6, d))[rng.integers(6, size=n)] + spread * rng.normal(
+            size=(n, d)
+        )
 
     return draw
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -52,8 +52,10 @@ def as_floats(values: Any, name: str, columns: Columns | None = None) -> Floats:
     table = as_table(values)
     if table is not None:
         return _table_floats(table, name, columns)
-    if columns is not None and _is_named_row(values, columns):
-        values = [values[column] for column in columns]
+    if columns is not None and _names_columns(values, columns):
+        _refuse_missing(columns, list(values.keys()), name)
+        picked = as_floats([values[column] for column in columns], name)
+        return np.ascontiguousarray(np.moveaxis(picked, 0, -1))
     _refuse_masked(values, name)
     try:
         array = np.asarray(values)
@@ -132,12 +134,7 @@ def frozen(array: NDArray[Any]) -> Any:
 def _table_floats(table: Any, name: str, columns: Columns | None) -> Floats:
     present = table.columns
     wanted = present if columns is None or present == list(range(len(columns))) else columns
-    missing = [column for column in wanted if column not in present]
-    if missing:
-        raise ValueError(
-            f"{name} lacks the columns {missing}; it has {present}. Rename them, or pass an "
-            f"array in the order {list(wanted)}"
-        )
+    _refuse_missing(wanted, present, name)
     result = np.empty((len(table), len(wanted)))
     for position, column in enumerate(wanted):
         result[:, position] = as_floats(
@@ -146,9 +143,20 @@ def _table_floats(table: Any, name: str, columns: Columns | None) -> Floats:
     return result
 
 
-def _is_named_row(values: Any, columns: Columns) -> bool:
-    """Whether `values` is a dict or a pandas row that names every column."""
-    return hasattr(values, "keys") and all(column in values for column in columns)
+def _names_columns(values: Any, columns: Columns) -> bool:
+    """Whether `values` is a dict or a pandas row, rather than a pandas column with its index."""
+    return isinstance(values, Mapping) or (
+        hasattr(values, "keys") and any(column in values for column in columns)
+    )
+
+
+def _refuse_missing(wanted: Columns, present: list[Hashable], name: str) -> None:
+    missing = [column for column in wanted if column not in present]
+    if missing:
+        raise ValueError(
+            f"{name} lacks the columns {missing}; it has {present}. Rename them, or pass an "
+            f"array in the order {list(wanted)}"
+        )
 
 
 def _refuse_masked(values: Any, name: str) -> None:

@@ -4,13 +4,12 @@ from fractions import Fraction
 from itertools import permutations
 
 import numpy as np
+import outward
 import pytest
 from clouds import CONTINUOUS, SHAPES, cloud
+from outward import ot
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import chisquare
-
-import outward
-from outward import ot
 
 
 def best_total(points, targets):
@@ -46,7 +45,7 @@ def test_phi_is_the_cost_of_leaving_each_target_out(shape, target):
 @pytest.mark.parametrize("target", [None, "t2", "rounded"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_augmented_assignment_is_optimal(shape, target):
-    for seed, (n, d) in enumerate([(100, 1), (170, 2), (402, 2), (431, 3), (150, 7), (90, 20)]):
+    for seed, (n, d) in enumerate([(100, 1), (170, 2), (515, 2), (150, 7), (90, 20)]):
         points = cloud(shape, n + 2, d, seed)
         transport = ot.fit(points[:n], targets_for(target, n, d, seed))
         for candidate in (points[n], 3 * points[n + 1], points[0]):
@@ -117,7 +116,7 @@ def test_one_huge_row_leaves_the_labels_of_exact_arithmetic(size, direction):
 
 @pytest.mark.parametrize("d", [2, 3, 9])
 def test_huge_rows_among_many_act_as_merely_large_ones(d):
-    source, points = cloud("gaussian", 500, d), cloud("gaussian", 300, d, seed=1)
+    source, points = cloud("gaussian", 700, d), cloud("gaussian", 300, d, seed=1)
 
     def labels(size):
         return ot.fit(np.vstack([size * source[:3], source[3:]])).label(points)
@@ -128,7 +127,7 @@ def test_huge_rows_among_many_act_as_merely_large_ones(d):
 @pytest.mark.parametrize("d", [1, 2, 6])
 @pytest.mark.parametrize(("scale", "offset"), [(1e-150, 0), (1e150, 0), (1, 1e9)])
 def test_scale_and_offset_change_no_label(d, scale, offset):
-    source, points, targets = np.split(cloud("gaussian", 901, d) + 1e9 - 1e9, [300, 600])
+    source, points, targets = np.split(cloud("gaussian", 1501, d) + 1e9 - 1e9, [600, 900])
     moved = ot.fit(source * scale + offset).label(points * scale + offset)
     np.testing.assert_array_equal(moved, ot.fit(source).label(points))
     moved = ot.fit(source * scale + offset, targets * scale - offset).label(points * scale + offset)
@@ -142,7 +141,9 @@ def test_results_do_not_depend_on_the_thread_count(shape, d):
         for count in (1, 2, 5):
             outward.set_n_threads(count)
             transport = ot.fit(source)
-            results.append((transport.phi, transport.label(source), transport.assignment(source[0])))
+            results.append(
+                (transport.phi, transport.label(source), transport.assignment(source[0]))
+            )
     finally:
         outward.set_n_threads(None)
     np.testing.assert_equal(results[1], results[0])

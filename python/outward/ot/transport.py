@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,14 @@ from outward._inputs import (
     frozen,
     shaped,
 )
+from outward.ot import law_of_transport, region_of_cells, region_prediction
+from outward.ot.cell import Cell, cell, cells
+from outward.ot.law import Law
+from outward.ot.law_map import Callback
 from outward.ot.reference import Reference
+from outward.ot.region_of_cells import CellRegion, QuantileRegion
+from outward.ot.region_prediction import PredictionRegion
+from outward.ot.smooth import SmoothMap
 
 
 def fit(source: ArrayLike, target: Reference | ArrayLike | None = None) -> Transport:
@@ -142,6 +150,93 @@ class Transport:
     def halfspaces(self, label: int) -> tuple[Floats, Floats]:
         """Return `A` and `b` with the closed cell equal to `A @ z <= b`: a row a rival label."""
         return self._core.halfspaces(as_count(label, "label"))
+
+    def cell(self, label: int) -> Cell:
+        """Return the points that take a label, as a polyhedron with no redundant facet."""
+        return cell(self, label)
+
+    def cells(self) -> list[Cell]:
+        """Return every cell, by label; far faster than one at a time."""
+        return cells(self)
+
+    def prediction_region(
+        self, coverage: float = 0.9, *, set_aside: int | None = None
+    ) -> PredictionRegion:
+        """Return a bounded region that holds the next point with probability at least `coverage`.
+
+        Regions are deterministic and nested. With too few rows for the level, the region is
+        everything and a warning says how many are needed.
+
+        Args:
+            coverage: The level, between 0 and 1.
+            set_aside: How many rows shape the region instead of being ranked against. The default
+                is about a fifth, or none when rows are few.
+        """
+        return region_prediction.prediction_region(self, coverage, set_aside)
+
+    def p_value(self, point: ArrayLike, *, set_aside: int | None = None) -> Any:
+        """Return each point's conformal p-value.
+
+        A point is outside `prediction_region(c)` exactly when its p-value is at most `1 - c`.
+        """
+        return region_prediction.p_value(self, point, set_aside)
+
+    def quantile_region(
+        self, coverage: float, *, randomized: bool = False, rng: Any = None
+    ) -> QuantileRegion:
+        """Return the cells with the smallest ranks that together reach `coverage`.
+
+        Cells of equal rank enter together, so the region may cover more than asked, and it may be
+        unbounded; `prediction_region` has neither fault. With `randomized=True` the outermost
+        cells enter by chance, drawn from `rng`, so that the level is met exactly on average.
+        """
+        return region_of_cells.quantile_region(self, coverage, randomized, rng)
+
+    def region(self, reference_set: Callable[[Floats], ArrayLike]) -> CellRegion:
+        """Return the cells chosen by `reference_set(targets)`, which gives a boolean a target."""
+        return region_of_cells.region(self, reference_set)
+
+    def reference_distribution(self, point: ArrayLike) -> Law:
+        """Return the reference law within the reference cell that one point is sent to."""
+        return law_of_transport.reference_distribution(self, point)
+
+    def predictive_distribution(
+        self,
+        map_from_reference: Callback | None = None,
+        *,
+        inverse: Callback | None = None,
+        inverse_logabsdet: Callback | None = None,
+    ) -> Law:
+        """Return a law for the next point, with mass `1 / (n + 1)` in every cell.
+
+        With no argument this is the built-in `PredictiveDistribution`. Otherwise each callback
+        takes `(points, labels)` in large batches.
+
+        Args:
+            map_from_reference: Sends points of each reference cell into the cell of that label.
+            inverse: Its inverse, needed for densities.
+            inverse_logabsdet: The log absolute determinant of the inverse's Jacobian.
+        """
+        if map_from_reference is not None:
+            return law_of_transport.mapped_distribution(
+                self, map_from_reference, inverse, inverse_logabsdet
+            )
+        if inverse is not None or inverse_logabsdet is not None:
+            raise ValueError("an inverse needs the map it inverts; pass map_from_reference too")
+        raise ValueError("pass map_from_reference")
+
+    def smooth(self, temperature: float | None = None) -> SmoothMap:
+        """Return the map that blends targets by a softmax, in place of choosing one.
+
+        `temperature` is in the units of the potential; the default scales with the source.
+        """
+        return SmoothMap(self, temperature)
+
+    def plot(self, ax: Any = None, coverage: ArrayLike = (0.5, 0.8, 0.95)) -> Any:
+        """Draw the cells and nested prediction regions with matplotlib, and return the axes."""
+        from outward.plots.transport import plot_transport
+
+        return plot_transport(self, ax, coverage)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Transport, (self._core, self._columns)
