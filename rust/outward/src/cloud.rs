@@ -53,6 +53,23 @@ impl Cloud {
         Self { values, dimension: self.dimension }
     }
 
+    /// For each point, the first one that has the same bits.
+    pub fn first_equal(&self) -> Vec<u32> {
+        let bits = |index: u32| self.row(index as usize).iter().map(|value| value.to_bits());
+        let digest = |index| bits(index).fold(0u64, |sum, bits| sum.rotate_left(23) ^ bits);
+        let mut firsts: Vec<u32> = (0..self.len() as u32).collect();
+        let mut sorted: Vec<(u64, u32)> =
+            firsts.iter().map(|&index| (digest(index), index)).collect();
+        sorted.sort_unstable_by_key(|&(digest, _)| digest);
+        for alike in sorted.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by(|a, b| bits(a.1).cmp(bits(b.1)).then(a.1.cmp(&b.1)));
+            for equal in alike.chunk_by(|a, b| bits(a.1).eq(bits(b.1))) {
+                equal.iter().for_each(|&(_, index)| firsts[index as usize] = equal[0].1);
+            }
+        }
+        firsts
+    }
+
     /// The largest magnitude of any coordinate.
     pub fn reach(&self) -> f64 {
         self.values.iter().fold(0.0, |reach, value| value.abs().max(reach))

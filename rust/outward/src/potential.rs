@@ -55,10 +55,13 @@ impl Potential {
         let Offsets { values: offsets, errors } =
             chains.offsets(|row| centred.source.row(row), &slopes)?;
         let (on_line, tree) = (slopes.dimension == 1, wants_tree(slopes.len(), slopes.dimension));
-        let frame = if tree { Frame::new(&centred.source, &slopes) } else { Frame::UNUSED };
+        let frame = if tree { Frame::principal(&centred.source) } else { Frame::COORDINATES };
         let labels = match (on_line, tree) {
             (true, _) => ascending(&slopes.values),
-            (false, true) => frame.order(&slopes, &frame.source_spread),
+            (false, true) => {
+                let [_, order] = frame.orders([&centred.source, &slopes])?;
+                order
+            }
             (false, false) => (0..slopes.len() as u32).collect(),
         };
         let by_slot = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {

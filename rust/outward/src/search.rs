@@ -44,7 +44,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    /// Indexes `points`, which are in the order that [`Frame::order`] gives. `anchor(j)` is a
+    /// Indexes `points`, which are in the order that [`Frame::orders`] gives. `anchor(j)` is a
     /// query for which `j` is about the best; it affects speed alone.
     pub fn new<'a>(
         points: &Cloud,
@@ -140,8 +140,8 @@ mod tests {
                 dimension,
             };
             let (points, queries) = (cloud(len), cloud(11));
-            let frame = Frame::new(&queries, &points);
-            let points = points.select(&frame.order(&points, &frame.source_spread));
+            let frame = Frame::principal(&queries);
+            let points = points.select(&frame.orders([&points, &points]).unwrap()[0]);
             let prices: Vec<f64> = points.rows().map(|point| dot(point, point) / 2.0).collect();
             let mut index = Index::new(&points, &prices, |slot| points.row(slot), &frame);
             for level in [Level::new(), Level::baseline()] {

@@ -22,7 +22,7 @@ pub(crate) use line::ascending;
 
 use crate::cloud::Cloud;
 use crate::search::Frame;
-use crate::{Error, Result, batch};
+use crate::{Error, Result};
 use graph::Pair;
 use matching::Matching;
 use problem::Problem;
@@ -41,7 +41,7 @@ const MOST_STALLS: usize = 8;
 /// Assigns centred `source` to centred `targets`; the chains lead to the target of `root`.
 pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chains> {
     if source.len() <= LARGEST_DENSE {
-        let frame = Frame::UNUSED;
+        let frame = Frame::COORDINATES;
         let problem = Problem::new(source, targets.clone(), &frame);
         let chains = dense::chains(&problem, root);
         // The table loses digits beside a huge row; the graph does not.
@@ -49,10 +49,8 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
             return Ok(chains);
         }
     }
-    let frame = Frame::new(source, targets);
-    let sides = [(source, &frame.target_spread), (targets, &frame.source_spread)];
-    let orders = batch::map(2, |side| Ok(frame.order(sides[side].0, sides[side].1)))?;
-    let (source_order, target_order) = (&orders[0], &orders[1]);
+    let frame = Frame::principal(source);
+    let [source_order, target_order] = &frame.orders([source, targets])?;
     let problem = Problem::new(&source.select(source_order), targets.select(target_order), &frame);
     let root_slot = source_order.iter().position(|&row| row as usize == root).unwrap_or(0);
     let chains = certified(&problem, root_slot).map_err(|error| match error {

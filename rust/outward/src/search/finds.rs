@@ -11,18 +11,28 @@ pub(crate) struct Finds<'a> {
     most: usize,
     /// The least value still of interest. It is finite, and never falls during a search.
     pub(super) floor: f64,
+    /// The part of the floor that the gap sets.
+    least_kept: f64,
     kept: SmallVec<[(u32, f64); 8]>,
 }
 
 impl<'a> Finds<'a> {
     pub(super) fn new(widths: &'a [f64]) -> Self {
-        Self { widths, gap: 0.0, most: 0, floor: f64::MIN, kept: SmallVec::new() }
+        Self {
+            widths,
+            gap: 0.0,
+            most: 0,
+            floor: f64::MIN,
+            least_kept: f64::MIN,
+            kept: SmallVec::new(),
+        }
     }
 
     /// Asks for all points within `gap` of the best that reach `floor`.
     #[inline]
     pub fn want_all(&mut self, gap: f64, floor: f64) {
         (self.gap, self.floor, self.most) = (gap, floor.max(f64::MIN), usize::MAX / 8);
+        self.least_kept = self.floor;
         self.kept.clear();
     }
 
@@ -41,6 +51,7 @@ impl<'a> Finds<'a> {
         }
         let floor = value - self.gap - self.widths.get(slot as usize).unwrap_or(&0.0);
         self.floor = if floor > self.floor { floor } else { self.floor };
+        self.least_kept = if floor > self.least_kept { floor } else { self.least_kept };
         self.offer(slot, value);
     }
 
@@ -62,11 +73,12 @@ impl<'a> Finds<'a> {
         let (kept, mut len) = (self.kept.as_mut_slice(), 0);
         for place in 0..kept.len() {
             kept[len] = kept[place];
-            len += usize::from(kept[place].1 >= self.floor);
+            len += usize::from(kept[place].1 >= self.least_kept);
         }
         if len > self.most {
             let least = keep_best(&mut kept[..len], self.most);
-            (self.floor, len) = (self.floor.max(least), self.most);
+            // Later points must beat the last one kept, so that a plateau of ties is passed over.
+            (self.floor, len) = (self.floor.max(least.next_up()), self.most);
         }
         self.kept.truncate(len);
     }

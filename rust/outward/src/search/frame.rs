@@ -1,43 +1,43 @@
 //! The axes along which points are split, and the order that splitting gives them.
 //!
-//! Two targets are alike when every source values them alike. So the axes are the source's
-//! principal axes, and a side's extent along one counts in proportion to the other side's spread.
+//! Two targets are alike when the sources that want them value them alike. So both clouds are split
+//! together, along whichever of the source's principal axes has the largest product of extents.
 
 use nalgebra::DMatrix;
 
 use super::MAX_TREE_DIMENSION;
 use crate::cloud::{Cloud, absolute_sum, dot};
+use crate::{Result, batch};
 
-/// Points enough to estimate a spread.
-const SAMPLE: usize = 512;
+/// Points enough to estimate the principal axes.
+const AXES_SAMPLE: usize = 512;
+/// Points enough to choose an axis.
+const EXTENT_SAMPLE: usize = 32;
+/// Splits this large share their halves between threads.
+const LARGE: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Frame {
     /// Orthonormal axes, one a row; none for the coordinate axes.
     axes: Option<Cloud>,
-    pub source_spread: Vec<f64>,
-    pub target_spread: Vec<f64>,
 }
 
 impl Frame {
-    /// For clouds that are neither ordered nor indexed by a tree.
-    pub const UNUSED: Self = Self { axes: None, source_spread: vec![], target_spread: vec![] };
+    pub const COORDINATES: Self = Self { axes: None };
 
-    /// Both clouds are centred.
-    pub fn new(source: &Cloud, targets: &Cloud) -> Self {
-        let (source, targets) = (clipped_sample(source), clipped_sample(targets));
+    /// The principal axes of a centred cloud.
+    pub fn principal(source: &Cloud) -> Self {
         let dimension = source.dimension;
-        let axes = (2..=MAX_TREE_DIMENSION).contains(&dimension).then(|| {
-            let moment = |i: usize, j: usize| source.rows().map(|row| row[i] * row[j]).sum::<f64>();
-            let moments = DMatrix::from_fn(dimension, dimension, moment);
-            let axes = moments.try_symmetric_eigen(f64::EPSILON, 1000)?.eigenvectors;
-            let axes = Cloud { values: axes.as_slice().to_vec(), dimension };
-            axes.values.iter().all(|value| value.is_finite()).then_some(axes)
-        });
-        let mut frame = Self { axes: axes.flatten(), ..Self::UNUSED };
-        frame.source_spread = spread(&frame.rotated(&source));
-        frame.target_spread = spread(&frame.rotated(&targets));
-        frame
+        if !(2..=MAX_TREE_DIMENSION).contains(&dimension) {
+            return Self::COORDINATES;
+        }
+        let sample = clipped_sample(source);
+        let moment = |i: usize, j: usize| sample.rows().map(|row| row[i] * row[j]).sum::<f64>();
+        let eigen =
+            DMatrix::from_fn(dimension, dimension, moment).try_symmetric_eigen(f64::EPSILON, 1000);
+        let axes =
+            eigen.map(|eigen| Cloud { values: eigen.eigenvectors.as_slice().to_vec(), dimension });
+        Self { axes: axes.filter(|axes| axes.values.iter().all(|value| value.is_finite())) }
     }
 
     #[inline(always)]
@@ -58,48 +58,56 @@ impl Frame {
         rotated
     }
 
-    /// An order in which every aligned run of a power of two points is a cell of a k-d tree.
-    /// `other_spread` is that of the cloud these points will be multiplied with.
-    pub fn order(&self, points: &Cloud, other_spread: &[f64]) -> Vec<u32> {
-        let mut points = self.rotated(points);
-        for row in points.values.chunks_exact_mut(other_spread.len()) {
-            row.iter_mut().zip(other_spread).for_each(|(value, spread)| *value *= spread);
-        }
-        let own = spread(&clipped_sample(&points));
-        // Squares of extents compare like products of both sides' extents, once so weighted.
-        let weights: Vec<f64> = own.iter().map(|own| own.max(1e-100).sqrt().recip()).collect();
-        let mut keyed: Vec<(f64, u32)> =
-            (0..points.len() as u32).map(|index| (0.0, index)).collect();
-        split(&points, &weights, &mut keyed);
-        keyed.into_iter().map(|(_, index)| index).collect()
+    /// An order for each of two clouds of equal size, in which every aligned run of a power of two
+    /// points is a cell of a k-d tree.
+    pub fn orders(&self, clouds: [&Cloud; 2]) -> Result<[Vec<u32>; 2]> {
+        let clouds = clouds.map(|cloud| self.rotated(cloud));
+        let mut keyed = [(); 2]
+            .map(|()| (0..clouds[0].len() as u32).map(|index| (0.0, index)).collect::<Vec<_>>());
+        split(&clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
+        Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
     }
 }
 
-fn split(points: &Cloud, weights: &[f64], keyed: &mut [(f64, u32)]) {
-    if keyed.len() <= 2 {
-        return;
+fn split(clouds: &[Cloud; 2], cells: [&mut [(f64, u32)]; 2]) -> Result<()> {
+    let len = cells[0].len();
+    if len <= 2 {
+        return Ok(());
     }
-    let extent = |axis: usize| {
-        let sample = keyed.iter().step_by(keyed.len().div_ceil(32));
-        let values = sample.map(|&(_, index)| points.row(index as usize)[axis]);
-        let (count, sum) =
-            values.clone().fold((0.0, 0.0), |(n, sum), value| (n + 1.0, sum + value));
-        let mean = sum / count;
-        values.map(|value| (value - mean).abs()).sum::<f64>() * weights[axis]
-    };
-    let extents = (0..points.dimension).map(|axis| (extent(axis), axis));
-    let axis = extents.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, axis)| axis);
-    keyed.iter_mut().for_each(|(key, index)| *key = points.row(*index as usize)[axis]);
-    let middle = keyed.len().next_power_of_two() / 2;
-    keyed.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-    let (left, right) = keyed.split_at_mut(middle);
-    split(points, weights, left);
-    split(points, weights, right);
+    let extents = (0..clouds[0].dimension).map(|axis| {
+        let [source, target] = [0, 1].map(|side| extent(&clouds[side], cells[side], axis).sqrt());
+        // If one side is a single point, the other alone decides.
+        ((source * target, source + target), axis)
+    });
+    let axis = extents
+        .reduce(|best, next| if next.0 > best.0 { next } else { best })
+        .map_or(0, |best| best.1);
+    let middle = len.next_power_of_two() / 2;
+    let [source, target] = cells;
+    let [source, target] = [(&clouds[0], source), (&clouds[1], target)].map(|(cloud, cell)| {
+        cell.iter_mut().for_each(|(key, index)| *key = cloud.row(*index as usize)[axis]);
+        cell.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        cell.split_at_mut(middle)
+    });
+    let mut halves = [[source.0, target.0], [source.1, target.1]].into_iter();
+    if len >= LARGE {
+        return batch::for_each(halves, |cells| split(clouds, cells));
+    }
+    halves.try_for_each(|cells| split(clouds, cells))
+}
+
+/// The mean absolute deviation of a cell along an axis.
+fn extent(cloud: &Cloud, cell: &[(f64, u32)], axis: usize) -> f64 {
+    let sample = cell.iter().step_by(cell.len().div_ceil(EXTENT_SAMPLE));
+    let (count, first) = (sample.len() as f64, cloud.row(cell[0].1 as usize)[axis]);
+    let values = sample.map(|&(_, index)| cloud.row(index as usize)[axis] - first);
+    let mean = values.clone().sum::<f64>() / count;
+    values.map(|value| (value - mean).abs()).sum::<f64>() / count
 }
 
 /// Some of the points, scaled to about unit size, with the farthest tenth pulled in.
 fn clipped_sample(points: &Cloud) -> Cloud {
-    let indices = (0..points.len() as u32).step_by(points.len().div_ceil(SAMPLE));
+    let indices = (0..points.len() as u32).step_by(points.len().div_ceil(AXES_SAMPLE));
     let mut sample = points.select(&indices.collect::<Vec<_>>());
     let mut sizes: Vec<f64> = sample.rows().map(absolute_sum).collect();
     let rank = sizes.len() * 9 / 10;
@@ -109,10 +117,4 @@ fn clipped_sample(points: &Cloud) -> Cloud {
         row.iter_mut().for_each(|value| *value /= size);
     }
     sample
-}
-
-fn spread(points: &Cloud) -> Vec<f64> {
-    let axis_spread =
-        |axis: usize| points.rows().map(|row| row[axis].abs()).sum::<f64>() / points.len() as f64;
-    (0..points.dimension).map(|axis| axis_spread(axis).max(1e-30)).collect()
 }

@@ -24,18 +24,7 @@ pub(super) struct Solved {
 
 impl<'a> Problem<'a> {
     pub fn new(source: &Cloud, targets: Cloud, frame: &'a Frame) -> Self {
-        let bits = |slot: u32| source.row(slot as usize).iter().map(|value| value.to_bits());
-        let digest = |slot| bits(slot).fold(0u64, |sum, bits| sum.rotate_left(23) ^ bits);
-        let mut sorted: Vec<(u64, u32)> =
-            (0..source.len() as u32).map(|slot| (digest(slot), slot)).collect();
-        sorted.sort_unstable_by_key(|&(digest, _)| digest);
-        let mut first_equal: Vec<u32> = (0..source.len() as u32).collect();
-        for alike in sorted.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            alike.sort_unstable_by(|a, b| bits(a.1).cmp(bits(b.1)).then(a.1.cmp(&b.1)));
-            for equal in alike.chunk_by(|a, b| bits(a.1).eq(bits(b.1))) {
-                equal.iter().for_each(|&(_, slot)| first_equal[slot as usize] = equal[0].1);
-            }
-        }
+        let first_equal = source.first_equal();
         let (mut firsts, mut supplies, mut row_of_slot) = (vec![], vec![], vec![]);
         for (slot, &first) in first_equal.iter().enumerate() {
             if first as usize == slot {

@@ -3,7 +3,7 @@
 use ndarray::{Array1, ArrayView2};
 
 use super::fit::{centre, checked_cloud};
-use crate::cloud::{absolute_sum, dot};
+use crate::cloud::{Cloud, absolute_sum, dot};
 use crate::solver::{self, Chains, ascending};
 use crate::{Error, Result};
 
@@ -39,7 +39,20 @@ pub fn assign(x: ArrayView2<f64>, y: ArrayView2<f64>) -> Result<Assignment> {
         return Err(Error::Shape { name: "y", expected, found: format!("{:?}", y.dim()) });
     }
     let (x, y) = (checked_cloud("x", x)?, checked_cloud("y", y)?);
-    let centred = centre(&x, &y, y.medians())?;
+    // The solver merges equal sources but not equal targets, so the side with more repeats leads.
+    let repeats =
+        |cloud: &Cloud| (0..).zip(cloud.first_equal()).filter(|(row, first)| row != first).count();
+    if x.dimension == 1 || repeats(&x) >= repeats(&y) {
+        return assign_clouds(&x, &y);
+    }
+    let Assignment { permutation: inverse, cost, potentials: (v, u) } = assign_clouds(&y, &x)?;
+    let mut permutation = inverse.clone();
+    inverse.iter().enumerate().for_each(|(target, &row)| permutation[row] = target);
+    Ok(Assignment { permutation, cost, potentials: (u, v) })
+}
+
+fn assign_clouds(x: &Cloud, y: &Cloud) -> Result<Assignment> {
+    let centred = centre(x, y, y.medians())?;
     let len = x.len();
     let chains = if x.dimension == 1 {
         Chains::on_line(&ascending(&x.values), &ascending(&y.values), (len - 1) / 2)
