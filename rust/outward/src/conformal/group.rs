@@ -1,0 +1,110 @@
+//! One group's shaped errors, and what is derived from them on first use.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ndarray::{Array1, Array2, ArrayView2};
+
+use super::frames::take_rows;
+use crate::Result;
+use crate::mixture::Mixture;
+use crate::predictive::Predictive;
+use crate::regions::{PredictionRegion, Ranking, Reach, Region};
+
+/// The number of equally weighted points that stand for a distribution in an expectation.
+pub const INTEGRATION_POINTS: usize = 4096;
+/// The number of draws behind the weighted points that stand for a region.
+const SPREAD_POINTS: usize = 8192;
+/// Regions of this many levels are remembered, so that serving row by row builds each once.
+const REMEMBERED_LEVELS: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Group {
+    pub ranking: Ranking,
+    base: Option<Mixture>,
+    law: OnceLock<Predictive>,
+    points: OnceLock<Array2<f64>>,
+    moments: OnceLock<(Array1<f64>, Array2<f64>)>,
+    levels: Mutex<Vec<(f64, Arc<Level>)>>,
+}
+
+/// A group's region of shaped errors at one coverage.
+#[derive(Debug)]
+pub(super) struct Level {
+    pub region: PredictionRegion,
+    reach: OnceLock<Reach>,
+    spread: OnceLock<(Array2<f64>, Vec<f64>)>,
+}
+
+/// Builds outside the cell, so that an interrupt or a fork never leaves it locked.
+fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(value) = cell.get() {
+        return Ok(value);
+    }
+    let value = build()?;
+    Ok(cell.get_or_init(|| value))
+}
+
+impl Group {
+    pub fn new(ranking: Ranking, base: Option<Mixture>) -> Self {
+        let (law, points, moments, levels) = Default::default();
+        Self { ranking, base, law, points, moments, levels }
+    }
+
+    pub fn law(&self) -> Result<&Predictive> {
+        cached(&self.law, || Predictive::new(self.ranking.transport(), self.base.clone()))
+    }
+
+    /// [`INTEGRATION_POINTS`] rows, taken evenly from the cells.
+    pub fn points(&self) -> Result<&Array2<f64>> {
+        cached(&self.points, || {
+            let cells = self.ranking.transport().n() + 1;
+            let all = self.law()?.integration_points(INTEGRATION_POINTS.div_ceil(cells))?;
+            let evenly = |point| (2 * point + 1) * all.nrows() / (2 * INTEGRATION_POINTS);
+            Ok(take_rows(all.view(), &(0..INTEGRATION_POINTS).map(evenly).collect::<Vec<_>>()))
+        })
+    }
+
+    pub fn moments(&self) -> Result<&(Array1<f64>, Array2<f64>)> {
+        cached(&self.moments, || Ok((self.law()?.mean()?, self.law()?.covariance()?)))
+    }
+
+    pub fn level(&self, coverage: f64) -> Result<Arc<Level>> {
+        // A fork can copy the lock while it is held; going without the memory is always right.
+        if let Ok(levels) = self.levels.try_lock()
+            && let Some((_, level)) = levels.iter().find(|level| level.0 == coverage)
+        {
+            return Ok(Arc::clone(level));
+        }
+        let (reach, spread) = Default::default();
+        let level = Arc::new(Level { region: self.ranking.region(coverage)?, reach, spread });
+        if let Ok(mut levels) = self.levels.try_lock() {
+            levels.truncate(REMEMBERED_LEVELS - 1);
+            levels.insert(0, (coverage, Arc::clone(&level)));
+        }
+        Ok(level)
+    }
+}
+
+impl Level {
+    pub fn is_everything(&self) -> bool {
+        self.region.coverage() >= 1.0
+    }
+
+    pub fn volume(&self) -> Result<f64> {
+        Ok(self.region.volume()?.value)
+    }
+
+    /// Bounds the region in any direction, most closely along the rows of `anchors`.
+    pub fn reach(&self, anchors: ArrayView2<f64>) -> Result<&Reach> {
+        cached(&self.reach, || self.region.reach_table(anchors))
+    }
+
+    /// Points inside the region, with weights that sum to one.
+    pub fn spread(&self) -> Result<&(Array2<f64>, Vec<f64>)> {
+        cached(&self.spread, || {
+            let (points, weights) = self.region.spread(SPREAD_POINTS)?;
+            let total: f64 = weights.iter().sum();
+            Ok((points, weights.iter().map(|weight| weight / total).collect()))
+        })
+    }
+}
