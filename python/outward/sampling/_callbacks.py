@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import struct
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -11,6 +13,10 @@ from outward._inputs import Floats, as_floats
 
 
 def _one_each(results: Any, count: int, name: str, remedy: str) -> Floats:
+    if type(results) is list:
+        # Plain numbers, the usual case, convert several times faster this way.
+        with contextlib.suppress(struct.error):
+            results = np.frombuffer(struct.pack(f"{len(results)}d", *results))
     values = as_floats(results, f"the result of {name}")
     if values.size != count:
         raise ValueError(

@@ -3,6 +3,8 @@
 use outward_runtime::{Error, Result, batch};
 
 const BELOW_ONE: f64 = 1.0 - f64::EPSILON / 2.0;
+/// From here on, doubles are whole numbers, held in their low bits.
+const INTEGER_SPACING: f64 = (1u64 << 52) as f64;
 /// How many entries a serial pass handles between two checkpoints.
 const STRETCH: usize = 1 << 18;
 
@@ -20,10 +22,9 @@ const STRETCH: usize = 1 << 18;
 pub struct Cumulative {
     /// Rises from 0 to 1; index `i` owns `bounds[i]..bounds[i + 1]`.
     bounds: Vec<f64>,
-    /// The index that owns the start of each of `buckets` equal parts of the unit interval.
+    /// The index that owns the start of each equal bucket of the unit interval. Their count is a
+    /// power of two, so that a uniform's bucket is found without rounding.
     guide: Vec<u32>,
-    /// A power of two, so that a uniform's bucket is found without rounding.
-    buckets: f64,
 }
 
 impl Cumulative {
@@ -32,22 +33,22 @@ impl Cumulative {
         let count = bounds.len() - 1;
         // Spare buckets save mispredicted branches, until they cost cache misses instead.
         let size = (4 * count).min((count / 2).max(1 << 17)).next_power_of_two();
-        let buckets = size as f64;
         let mut guide = vec![0; size + 1];
         for (index, bound) in bounds[..count].iter().enumerate() {
             if index % STRETCH == STRETCH - 1 {
                 batch::checkpoint()?;
             }
-            let position = bound * buckets;
+            let position = bound * size as f64;
             let below = position as u32;
             guide[below as usize + usize::from(f64::from(below) < position)] = index as u32;
         }
+        guide.pop();
         let mut latest = 0;
         for entry in &mut guide {
             latest = latest.max(*entry);
             *entry = latest;
         }
-        Ok(Self { bounds, guide, buckets })
+        Ok(Self { bounds, guide })
     }
 
     /// Indexes weights that are finite and not negative, and returns their sum too.
@@ -85,14 +86,40 @@ impl Cumulative {
     /// The index that owns `uniform`; never one of probability zero.
     #[inline(always)]
     pub fn find(&self, uniform: f64) -> usize {
-        let uniform = if uniform < BELOW_ONE { uniform } else { BELOW_ONE };
-        let bucket = (uniform * self.buckets) as u32 as usize;
-        let mut index = self.guide[bucket] as usize;
-        index += usize::from(self.bounds[index + 1] <= uniform);
-        if self.bounds[index + 1] <= uniform {
-            index = self.search(uniform, index, bucket);
+        self.find_each(&[uniform])[0] as usize
+    }
+
+    /// [`Self::find`] for many uniforms, a step at a time so that their cache misses overlap.
+    #[inline(always)]
+    pub(crate) fn find_each<const LANES: usize>(&self, uniforms: &[f64; LANES]) -> [u32; LANES] {
+        let (mut below_one, mut indices) = ([0.0; LANES], [0; LANES]);
+        for ((u, bucket), &uniform) in below_one.iter_mut().zip(&mut indices).zip(uniforms) {
+            *u = if uniform < BELOW_ONE { uniform } else { BELOW_ONE };
+            *bucket = self.bucket(*u);
         }
-        index
+        let (guide, ends) = (&self.guide[..], &self.bounds[1..]);
+        // Masking changes nothing, but spares a bounds check.
+        assert!(!guide.is_empty());
+        for index in &mut indices {
+            *index = guide[*index as usize & (guide.len() - 1)];
+        }
+        for (index, &u) in indices.iter_mut().zip(&below_one) {
+            *index += u32::from(ends[*index as usize] <= u);
+        }
+        for (index, &u) in indices.iter_mut().zip(&below_one) {
+            if ends[*index as usize] <= u {
+                *index = self.search(u, *index as usize) as u32;
+            }
+        }
+        indices
+    }
+
+    /// The leading bits of a uniform. Unlike a cast, this is vectorised on every processor.
+    #[inline(always)]
+    fn bucket(&self, uniform: f64) -> u32 {
+        let scaled = uniform * self.guide.len() as f64;
+        let rounded = scaled + INTEGER_SPACING;
+        (rounded.to_bits() as u32).wrapping_sub(u32::from(rounded - INTEGER_SPACING > scaled))
     }
 
     /// The index that owns `uniform`, and a fresh uniform: its place within that index's share.
@@ -103,8 +130,9 @@ impl Cumulative {
     }
 
     #[cold]
-    fn search(&self, uniform: f64, first: usize, bucket: usize) -> usize {
-        let last = self.guide[bucket + 1] as usize;
+    fn search(&self, uniform: f64, first: usize) -> usize {
+        let next = self.guide.get(self.bucket(uniform) as usize + 1);
+        let last = next.map_or(self.len() - 1, |&index| index as usize);
         first + self.bounds[first + 1..=last].partition_point(|&bound| bound <= uniform)
     }
 }

@@ -23,6 +23,8 @@ mod tests;
 mod truncation;
 
 pub use distribution::{Closures, Distribution, Function};
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use outward_runtime::{Error, Result, batch, check};
 use piece::Piece;
 use rand::{Rng, RngExt};
@@ -33,7 +35,7 @@ use crate::cumulative::Cumulative;
 /// The most intervals in a table.
 pub const MAX_INTERVALS: usize = 100_000;
 
-const NANOSECONDS_PER_VALUE: f64 = 2.0;
+const NANOSECONDS_PER_VALUE: f64 = 1.5;
 
 /// How to build a [`HermiteTable`].
 ///
@@ -152,7 +154,9 @@ impl HermiteTable {
 
     /// Replaces each uniform by its [`Self::ppf`], on the calling thread.
     pub fn ppf_in_place(&self, uniforms: &mut [f64]) {
-        uniforms.iter_mut().for_each(|u| *u = self.ppf(*u));
+        let (blocks, rest) = uniforms.as_chunks_mut();
+        dispatch!(Level::new(), simd => invert_blocks(simd, self, blocks));
+        rest.iter_mut().for_each(|u| *u = self.ppf(*u));
     }
 
     /// Replaces each uniform by its [`Self::ppf`], on all threads.
@@ -178,7 +182,14 @@ impl HermiteTable {
     pub fn quantiles(&self, levels: &[f64], output: &mut [f64]) -> Result<()> {
         crate::check_length("output", output.len(), levels.len())?;
         batch::fill_rows(output, 1, NANOSECONDS_PER_VALUE, |first, output| {
-            output.iter_mut().zip(&levels[first..]).for_each(|(x, &u)| *x = self.quantile(u));
+            for (output, levels) in output.chunks_mut(1024).zip(levels[first..].chunks(1024)) {
+                output.copy_from_slice(&levels[..output.len()]);
+                if output.iter().fold(true, |inside, &u| inside & (u > 0.0) & (u < 1.0)) {
+                    self.ppf_in_place(output);
+                } else {
+                    output.iter_mut().for_each(|u| *u = self.quantile(*u));
+                }
+            }
             Ok(())
         })
     }
@@ -199,6 +210,16 @@ impl HermiteTable {
         let points: Vec<f64> = uniforms.iter().map(|&u| self.ppf(u)).collect();
         let levels = Truncated { distribution, truncation: self.truncation }.cdf(&points)?;
         Ok(levels.iter().zip(uniforms).map(|(level, u)| (level - u).abs()).collect())
+    }
+}
+
+#[simd]
+fn invert_blocks<S: Simd>(simd: S, table: &HermiteTable, blocks: &mut [[f64; 64]]) {
+    for block in blocks {
+        let indices = table.choice.find_each(block);
+        for (levels, indices) in block.as_chunks_mut().0.iter_mut().zip(indices.as_chunks().0) {
+            Piece::each_at(simd, &table.pieces, indices, levels);
+        }
     }
 }
 

@@ -149,6 +149,12 @@ impl Interpolant {
         let (index, rest) = self.choice.split(uniform);
         (&self.patches[index], rest)
     }
+
+    #[inline(always)]
+    fn choose_cell(&self, uniform: f64) -> (&Patch, usize) {
+        let (patch, rest) = self.choose_patch(uniform);
+        (patch, patch.choice.find(rest))
+    }
 }
 
 impl std::fmt::Debug for Interpolant {

@@ -1,5 +1,10 @@
 //! One polynomial piece of the quantile function.
 
+use std::ops::{Add, Mul};
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u64x8};
+
 /// Offsets into a piece lose these low bits, so that two distinct offsets differ by more than a
 /// steady polynomial's rounding. That is what keeps `ppf` from ever stepping back.
 const DROPPED_BITS: u32 = 6;
@@ -72,14 +77,14 @@ impl Shape {
 }
 
 #[inline(always)]
-fn horner([c1, c2, c3, c4, c5]: &[f64; 5], t: f64) -> f64 {
+fn horner<T: Copy + Add<Output = T> + Mul<Output = T>>(&[c1, c2, c3, c4, c5]: &[T; 5], t: T) -> T {
     t * (c1 + t * (c2 + t * (c3 + t * (c4 + t * c5))))
 }
 
 /// A shape in its place, filling one cache line.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(super) struct Piece {
     /// The first level that the piece answers for.
     pub start: f64,
@@ -115,9 +120,29 @@ impl Piece {
         self.first_quantile + horner(&self.coefficients, offset * self.inverse_mass)
     }
 
-    #[cfg(feature = "serde")]
-    pub fn is_finite(&self) -> bool {
-        let place = [self.start, self.inverse_mass, self.first_quantile];
-        place.iter().chain(&self.coefficients).all(|number| number.is_finite())
+    /// Replaces eight levels by their pieces' [`Self::at`], bit for bit.
+    #[inline(always)]
+    pub fn each_at<S: Simd>(simd: S, pieces: &[Self], indices: &[u32; 8], levels: &mut [f64; 8]) {
+        // Loading whole pieces and transposing them is much faster than gathering each field.
+        let mut rows = [f64x8::splat(simd, 0.0); 8];
+        for (row, &index) in rows.iter_mut().zip(indices) {
+            *row = f64x8::load_array(simd, pieces[index as usize].fields());
+        }
+        for _ in 0..3 {
+            let before = rows;
+            for row in 0..4 {
+                (rows[2 * row], rows[2 * row + 1]) = before[row].interleave(before[row + 4]);
+            }
+        }
+        let [start, inverse_mass, first_quantile, coefficients @ ..] = rows;
+        let offset = (f64x8::load_array(simd, *levels) - start).to_bits();
+        let offset = f64x8::from_bits(offset & u64x8::splat(simd, u64::MAX << DROPPED_BITS));
+        *levels = (first_quantile + horner(&coefficients, offset * inverse_mass)).to_array();
+    }
+
+    #[inline(always)]
+    pub fn fields(&self) -> [f64; 8] {
+        let [c1, c2, c3, c4, c5] = self.coefficients;
+        [self.start, self.inverse_mass, self.first_quantile, c1, c2, c3, c4, c5]
     }
 }

@@ -59,28 +59,37 @@ impl<D: Distribution> Refiner<'_, D> {
         let knots = self.knots(&points)?;
         if let Some(knot) = knots.iter().find(|knot| (knot.u - 0.5).abs() > 0.5 + self.slack()) {
             let reason = format!(
-                "must rise from 0 to 1 and never decrease, but reaches {:?} at x = {:?}",
+                "must rise from 0 to 1 and never decrease, but reaches {:?} at x = {:?}; fix it, \
+                 or give a domain on which it holds",
                 knot.u, knot.x
             );
             return Err(Error::invalid("cdf", reason));
         }
         let [first, last] =
             [knots[0], knots[knots.len() - 1]].map(|end| Knot { u: end.u.clamp(0.0, 1.0), ..end });
-        self.queue(first, knots.get(1..knots.len() - 1).unwrap_or(&[]), last, false)
+        self.queue(first, knots.get(1..knots.len() - 1).unwrap_or(&[]), last, f64::INFINITY)
     }
 
     /// Steps from `center` towards `end` until little probability is left, and returns the point
     /// reached. The first steps are gentle, since plain formulas overflow far from their mass.
     fn walk(&mut self, center: f64, end: f64, points: &mut Vec<f64>) -> Result<f64> {
         let (mut x, mut step) = (center, (center.abs() * 1e-6).max(1.0));
+        let mut before = f64::INFINITY;
         while x != end {
             x = if end > center { (center + step).min(end) } else { (center - step).max(end) };
             points.push(x);
             let level = self.distribution.cdf(&[x])?[0];
             let beyond = if end > center { 1.0 - level } else { level };
-            if beyond <= self.tail {
+            // A CDF from quadrature can stall just short of its limit, and collapse farther out.
+            let stalled = beyond > 0.5 * before && before <= 0.5 * self.goal.resolution;
+            if stalled {
+                points.pop();
+                return Ok(points[points.len() - 1]);
+            }
+            if beyond <= self.tail || beyond > before + self.slack() {
                 break;
             }
+            before = beyond;
             if x.abs() > FARTHEST / 1e3 {
                 let reason = format!(
                     "must tend to 0 and 1, but leaves probability {beyond:.1e} beyond \
@@ -121,13 +130,13 @@ impl<D: Distribution> Refiner<'_, D> {
     }
 
     /// Queues the intervals from `left` through `inner` to `last`, but for empty ones and tails.
-    fn queue(&mut self, mut left: Knot, inner: &[Knot], last: Knot, last_try: bool) -> Result<()> {
+    fn queue(&mut self, mut left: Knot, inner: &[Knot], last: Knot, error: f64) -> Result<()> {
         for &knot in inner.iter().chain([&last]) {
             for (from, to) in [(left, knot), (knot, last)] {
                 if from.u - to.u > self.slack() {
                     let reason = format!(
-                        "decreases by {:.1e} from x = {:?} to x = {:?}; fix it there, or if that \
-                         is its noise, set u_resolution well above it",
+                        "decreases by {:.1e} from x = {:?} to x = {:?}; fix it there, narrow the \
+                         domain, or if that is its noise, set u_resolution well above it",
                         from.u - to.u,
                         from.x,
                         to.x
@@ -137,7 +146,7 @@ impl<D: Distribution> Refiner<'_, D> {
             }
             let right = Knot { u: knot.u.max(left.u).min(last.u), ..knot };
             if right.u > left.u && right.u > self.tail && left.u < 1.0 - self.tail {
-                self.pending.push(Span::new(left, right, last_try));
+                self.pending.push(Span::new(left, right, error));
             }
             left = right;
         }
@@ -168,7 +177,7 @@ impl<D: Distribution> Refiner<'_, D> {
         }
         let knots = self.knots(&points)?;
         for Failure { span, error, cuts } in failed {
-            self.queue(span.left, &knots[cuts], span.right, span.is_rounding(error))?;
+            self.queue(span.left, &knots[cuts], span.right, error)?;
         }
         Ok(max_error)
     }

@@ -27,13 +27,13 @@ pub(super) struct Span {
     pub left: Knot,
     pub right: Knot,
     pub shape: Shape,
-    /// Whether the interval this was cut from already erred by no more than rounding explains.
-    last_try: bool,
+    /// The error of the interval that this one was cut from.
+    parent_error: f64,
 }
 
 impl Span {
-    pub fn new(left: Knot, right: Knot, last_try: bool) -> Self {
-        Self { shape: Shape::between(&left, &right), left, right, last_try }
+    pub fn new(left: Knot, right: Knot, parent_error: f64) -> Self {
+        Self { shape: Shape::between(&left, &right), left, right, parent_error }
     }
 
     pub fn mass(&self) -> f64 {
@@ -53,11 +53,6 @@ impl Span {
     fn rounding(&self) -> f64 {
         let doubles = self.width() / self.spacing_of_doubles();
         self.mass() * (0.5 / doubles.max(1.0) / self.shape.least_slope + OFFSET_ERROR)
-    }
-
-    /// Whether `error` could be the CDF's own rounding of its argument.
-    pub fn is_rounding(&self, error: f64) -> bool {
-        error <= 16.0 * self.rounding()
     }
 
     pub fn check_points(&self) -> [f64; 3] {
@@ -92,8 +87,9 @@ impl Span {
             // These are mostly in the tails, where the extra knots buy accuracy in x.
             allowed = allowed.min((0.1 * goal.resolution).max(6.0 * goal.noise));
         }
+        // A small error that cutting did not reduce is the CDF's own rounding of its argument.
         let wide = self.width() > 64.0 * self.spacing_of_doubles();
-        let stalled = self.last_try && wide && !reachable && self.is_rounding(error);
+        let stalled = wide && error <= 16.0 * rounding && error > self.parent_error / 3.0;
         if (error <= allowed || stalled) && self.mass() <= MAX_MASS {
             return Verdict::Keep { error: error + rounding };
         }

@@ -23,7 +23,8 @@ impl TryFrom<Stored> for HermiteTable {
     fn try_from(Stored { pieces, truncation, max_error }: Stored) -> Result<Self> {
         let valid = pieces.len() > 2
             && pieces[0].start == 0.0
-            && pieces.iter().all(|piece| piece.is_finite() && piece.start <= 1.0)
+            && pieces[pieces.len() - 1].start <= 1.0
+            && pieces.iter().flat_map(Piece::fields).all(f64::is_finite)
             && pieces.is_sorted_by_key(|piece| piece.start)
             && pieces.is_sorted_by_key(|piece| piece.first_quantile);
         if !valid {

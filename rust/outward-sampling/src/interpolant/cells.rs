@@ -76,22 +76,15 @@ struct Checked<'a> {
 }
 
 impl CellSource for Checked<'_> {
-    type Cell<'a>
-        = usize
-    where
-        Self: 'a;
-
-    fn choose(&self, row: usize, _: f64) -> usize {
-        row
-    }
-
-    fn load<const LANES: usize>(&self, row: usize, lane: usize, block: &mut Block<LANES>) {
+    fn load<const LANES: usize>(&self, first_row: usize, _: &[f64; LANES], block: &mut Block<LANES>) {
         let Cells { lower, upper, corners } = self.cells;
-        for axis in 0..lower.ncols() {
-            block.set_side(lane, axis, lower[[row, axis]], upper[[row, axis]]);
+        for (lane, row) in (first_row..first_row + LANES).enumerate() {
+            for axis in 0..lower.ncols() {
+                block.set_side(lane, axis, lower[[row, axis]], upper[[row, axis]]);
+            }
+            let peak = self.peaks[row];
+            block.set_corners(lane, (0..corners.nrows()).map(|corner| corners[[corner, row]] / peak));
         }
-        let peak = self.peaks[row];
-        block.set_corners(lane, (0..corners.nrows()).map(|corner| corners[[corner, row]] / peak));
     }
 }
 

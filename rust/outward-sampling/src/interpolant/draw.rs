@@ -9,24 +9,35 @@ use super::patch::Patch;
 use super::{Cells, Interpolant, Scale};
 
 impl CellSource for Interpolant {
-    type Cell<'a> = (&'a Patch, usize);
-
     #[inline(always)]
-    fn choose(&self, _: usize, uniform: f64) -> Self::Cell<'_> {
-        let (patch, rest) = self.choose_patch(uniform);
-        (patch, patch.choice.find(rest))
+    fn load<const LANES: usize>(&self, _: usize, uniforms: &[f64; LANES], block: &mut Block<LANES>) {
+        if let [only] = &self.patches[..] {
+            return load_from_one(only, uniforms, block);
+        }
+        for (lane, (patch, cell)) in uniforms.map(|u| self.choose_cell(u)).into_iter().enumerate() {
+            let side = |axis, lower, upper| block.set_side(lane, axis, lower, upper);
+            let first = patch.layout.place(cell, side);
+            block.set_corners(lane, patch.corners(patch.values.relative(), first));
+        }
     }
+}
 
-    #[inline(always)]
-    fn load<const LANES: usize>(
-        &self,
-        (patch, cell): Self::Cell<'_>,
-        lane: usize,
-        block: &mut Block<LANES>,
-    ) {
+/// Takes each step for all lanes at once, so that their cache misses overlap.
+#[inline(always)]
+fn load_from_one<const LANES: usize>(patch: &Patch, uniforms: &[f64; LANES], block: &mut Block<LANES>) {
+    let mut firsts = patch.choice.find_each(uniforms);
+    for (lane, cell) in firsts.iter_mut().enumerate() {
         let side = |axis, lower, upper| block.set_side(lane, axis, lower, upper);
-        let first = patch.layout.place(cell, side);
-        block.set_corners(lane, patch.corners(patch.values.relative(), first));
+        *cell = patch.layout.place(*cell as usize, side) as u32;
+    }
+    // Corners that differ in the last axis are neighbours in memory.
+    let pairs = block.corners.as_chunks_mut().0.iter_mut();
+    for ([low, high], &offset) in pairs.zip(patch.corner_offsets.iter().step_by(2)) {
+        let values = &patch.values.relative()[offset as usize..];
+        let (lows, highs) = (&values[..values.len() - 1], &values[1..]);
+        for (lane, &first) in firsts.iter().enumerate() {
+            (low[lane], high[lane]) = (lows[first as usize], highs[first as usize]);
+        }
     }
 }
 
@@ -81,7 +92,7 @@ impl Interpolant {
             if row % 1024 == 1023 {
                 batch::checkpoint()?;
             }
-            let (patch, cell) = self.choose(row, uniform);
+            let (patch, cell) = self.choose_cell(uniform);
             let first = patch.layout.place(cell, |axis, from, to| {
                 (lower[[row, axis]], upper[[row, axis]]) = (from, to);
             });

@@ -59,7 +59,7 @@ struct Side<const LANES: usize> {
 /// The cells of `LANES` draws, a lane each, laid out for vector instructions.
 pub(super) struct Block<const LANES: usize> {
     sides: Vec<Side<LANES>>,
-    corners: Vec<[f64; LANES]>,
+    pub corners: Vec<[f64; LANES]>,
 }
 
 impl<const LANES: usize> Block<LANES> {
@@ -100,13 +100,10 @@ fn invert<S: Simd, const LANES: usize>(_: S, block: &mut Block<LANES>) {
     }
 }
 
-/// Where draws get their cells. Choosing is apart from loading so that cache misses overlap.
+/// Where draws get their cells.
 pub(super) trait CellSource: Sync {
-    type Cell<'a>: Copy
-    where
-        Self: 'a;
-    fn choose(&self, row: usize, uniform: f64) -> Self::Cell<'_>;
-    fn load<const LANES: usize>(&self, cell: Self::Cell<'_>, lane: usize, block: &mut Block<LANES>);
+    /// Fills `block` with the cells of the draws from `first_row` on, which `uniforms` choose.
+    fn load<const LANES: usize>(&self, first_row: usize, uniforms: &[f64; LANES], block: &mut Block<LANES>);
 }
 
 /// Refuses values outside [0, 1]; `uniforms` start at row `first` and have `width` to a row.
@@ -159,12 +156,8 @@ fn transform_blocks<const LANES: usize>(
     let mut block = Block { sides, corners: vec![zeros; 1 << dimension] };
     let blocks = uniforms.chunks(LANES * width).zip(points.chunks_mut(LANES * dimension));
     for (index, (uniforms, points)) in blocks.enumerate() {
-        let cells: [_; LANES] = std::array::from_fn(|lane| {
-            source.choose(first + index * LANES + lane, uniforms[lane * width + dimension])
-        });
-        for (lane, cell) in cells.into_iter().enumerate() {
-            source.load(cell, lane, &mut block);
-        }
+        let choosers = std::array::from_fn(|lane| uniforms[lane * width + dimension]);
+        source.load(first + index * LANES, &choosers, &mut block);
         for (axis, side) in block.sides.iter_mut().enumerate() {
             side.value = std::array::from_fn(|lane| uniforms[lane * width + axis]);
         }

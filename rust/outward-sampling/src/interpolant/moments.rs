@@ -20,9 +20,9 @@ use super::Interpolant;
 impl Interpolant {
     /// The mean of the law.
     pub fn mean(&self) -> Result<Vec<f64>> {
-        let (patch, rest) = self.choose_patch(0.5);
+        let (patch, cell) = self.choose_cell(0.5);
         let mut origin = vec![0.0; self.dimension()];
-        patch.layout.place(patch.choice.find(rest), |axis, lower, _| origin[axis] = lower);
+        patch.layout.place(cell, |axis, lower, _| origin[axis] = lower);
         let shifts = self.sum_over_corners(&origin, origin.len(), |weight, offsets, _, sums| {
             sums.iter_mut().zip(offsets).for_each(|(sum, offset)| *sum += weight * offset);
         })?;
