@@ -184,7 +184,7 @@ impl HermiteTable {
         batch::fill_rows(output, 1, NANOSECONDS_PER_VALUE, |first, output| {
             for (output, levels) in output.chunks_mut(1024).zip(levels[first..].chunks(1024)) {
                 output.copy_from_slice(&levels[..output.len()]);
-                if output.iter().fold(true, |inside, &u| inside & (u > 0.0) & (u < 1.0)) {
+                if output.iter().filter(|&&u| (u > 0.0) & (u < 1.0)).count() == output.len() {
                     self.ppf_in_place(output);
                 } else {
                     output.iter_mut().for_each(|u| *u = self.quantile(*u));

@@ -47,6 +47,14 @@ fn neighbouring_doubles_never_step_back() {
 }
 
 #[test]
+fn vector_blocks_match_single_values() {
+    let table = HermiteTable::new(normal(), &Options { order: 5, ..Options::default() }).unwrap();
+    let mut together: Vec<f64> = levels(&table).collect();
+    table.ppf_in_place(&mut together);
+    assert!(levels(&table).map(|u| table.ppf(u)).eq(together));
+}
+
+#[test]
 fn a_kink_anywhere_is_resolved() {
     for step in 1..200 {
         let (kink, jump) = (f64::from(step) / 200.3, 10f64.powi(-(step % 9)));

@@ -1,7 +1,7 @@
 //! Cells that the caller chose: the way in for structures other than grids and trees.
 
 use ndarray::{Array2, ArrayView2};
-use outward_runtime::{Error, Result, batch, check};
+use outward_runtime::{Error, Result, batch};
 
 use super::kernel::{self, Block, CellSource};
 
@@ -31,7 +31,7 @@ impl Cells {
     /// choose the cell, is not used.
     pub fn transform_into(&self, uniforms: ArrayView2<f64>, points: &mut [f64]) -> Result<()> {
         let (count, dimension) = (uniforms.nrows(), uniforms.ncols().clamp(2, 32) - 1);
-        let uniforms = check::points("u", &uniforms, dimension + 1)?;
+        let uniforms = kernel::flat(&uniforms, dimension)?;
         for (name, array, expected) in [
             ("the cells' mins", &self.lower, (count, dimension)),
             ("the cells' maxs", &self.upper, (count, dimension)),
@@ -76,14 +76,22 @@ struct Checked<'a> {
 }
 
 impl CellSource for Checked<'_> {
-    fn load<const LANES: usize>(&self, first_row: usize, _: &[f64; LANES], block: &mut Block<LANES>) {
+    fn load<const LANES: usize>(
+        &self,
+        first_row: usize,
+        _: &[f64; LANES],
+        block: &mut Block<LANES>,
+    ) {
         let Cells { lower, upper, corners } = self.cells;
         for (lane, row) in (first_row..first_row + LANES).enumerate() {
             for axis in 0..lower.ncols() {
                 block.set_side(lane, axis, lower[[row, axis]], upper[[row, axis]]);
             }
             let peak = self.peaks[row];
-            block.set_corners(lane, (0..corners.nrows()).map(|corner| corners[[corner, row]] / peak));
+            block.set_corners(
+                lane,
+                (0..corners.nrows()).map(|corner| corners[[corner, row]] / peak),
+            );
         }
     }
 }

@@ -5,12 +5,17 @@ use outward_runtime::{Result, batch, check};
 use rand::{Rng, RngExt};
 
 use super::kernel::{self, Block, CellSource};
-use super::patch::Patch;
+use super::patch::{Layout, Patch};
 use super::{Cells, Interpolant, Scale};
 
 impl CellSource for Interpolant {
     #[inline(always)]
-    fn load<const LANES: usize>(&self, _: usize, uniforms: &[f64; LANES], block: &mut Block<LANES>) {
+    fn load<const LANES: usize>(
+        &self,
+        _: usize,
+        uniforms: &[f64; LANES],
+        block: &mut Block<LANES>,
+    ) {
         if let [only] = &self.patches[..] {
             return load_from_one(only, uniforms, block);
         }
@@ -24,19 +29,27 @@ impl CellSource for Interpolant {
 
 /// Takes each step for all lanes at once, so that their cache misses overlap.
 #[inline(always)]
-fn load_from_one<const LANES: usize>(patch: &Patch, uniforms: &[f64; LANES], block: &mut Block<LANES>) {
+fn load_from_one<const LANES: usize>(
+    patch: &Patch,
+    uniforms: &[f64; LANES],
+    block: &mut Block<LANES>,
+) {
     let mut firsts = patch.choice.find_each(uniforms);
-    for (lane, cell) in firsts.iter_mut().enumerate() {
-        let side = |axis, lower, upper| block.set_side(lane, axis, lower, upper);
-        *cell = patch.layout.place(*cell as usize, side) as u32;
+    if let Layout::Grid(grid) = &patch.layout {
+        firsts = grid.place_each(firsts, |axis, ends| block.sides[axis].ends = ends);
+    } else {
+        for (lane, cell) in firsts.iter_mut().enumerate() {
+            let side = |axis, lower, upper| block.set_side(lane, axis, lower, upper);
+            *cell = patch.layout.place(*cell as usize, side) as u32;
+        }
     }
     // Corners that differ in the last axis are neighbours in memory.
     let pairs = block.corners.as_chunks_mut().0.iter_mut();
     for ([low, high], &offset) in pairs.zip(patch.corner_offsets.iter().step_by(2)) {
         let values = &patch.values.relative()[offset as usize..];
-        let (lows, highs) = (&values[..values.len() - 1], &values[1..]);
         for (lane, &first) in firsts.iter().enumerate() {
-            (low[lane], high[lane]) = (lows[first as usize], highs[first as usize]);
+            let pair = &values[first as usize..first as usize + 2];
+            (low[lane], high[lane]) = (pair[0], pair[1]);
         }
     }
 }
@@ -76,7 +89,7 @@ impl Interpolant {
 
     /// As [`Self::transform`], into row-major memory that the caller holds.
     pub fn transform_into(&self, uniforms: ArrayView2<f64>, points: &mut [f64]) -> Result<()> {
-        let uniforms = check::points("u", &uniforms, self.dimension() + 1)?;
+        let uniforms = kernel::flat(&uniforms, self.dimension())?;
         kernel::transform(self, self.dimension(), &uniforms, points)
     }
 

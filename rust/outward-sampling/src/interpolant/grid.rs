@@ -5,6 +5,7 @@ use outward_runtime::{Error, Result, batch, check};
 
 /// The most vertices in one grid.
 pub const MAX_VERTICES: usize = 100_000_000;
+const _: () = assert!(MAX_VERTICES < 1 << 27);
 
 /// The vertices of the grid with these edges, a row each, with the last axis changing fastest.
 ///
@@ -67,6 +68,8 @@ pub(super) struct Grid {
     pub edges: Vec<Vec<f64>>,
     /// Between neighbouring vertices along each axis.
     strides: Vec<usize>,
+    /// A factor and a shift that divide by each axis's count of cells, exactly below 2^27.
+    divisors: Vec<(u32, u32)>,
 }
 
 impl Grid {
@@ -76,7 +79,11 @@ impl Grid {
             *stride /= axis.len();
             Some(*stride)
         });
-        Ok(Self { strides: strides.collect(), edges })
+        let divisors = edges.iter().map(|axis| axis.len() as u64 - 1).map(|cells| {
+            let shift = 28 + cells.ilog2();
+            ((1u64 << shift).div_ceil(cells) as u32, shift)
+        });
+        Ok(Self { strides: strides.collect(), divisors: divisors.collect(), edges })
     }
 
     pub fn vertex_count(&self) -> usize {
@@ -103,19 +110,28 @@ impl Grid {
     }
 
     #[inline(always)]
-    pub fn place(&self, cell: usize, mut side: impl FnMut(usize, f64, f64)) -> usize {
-        let (mut rest, mut first) = (cell as u32, 0);
-        for axis in (1..self.edges.len()).rev() {
-            let edges = &self.edges[axis];
-            let cells = edges.len() as u32 - 1;
-            let index = (rest % cells) as usize;
-            rest /= cells;
-            side(axis, edges[index], edges[index + 1]);
-            first += index * self.strides[axis];
+    pub fn place_each<const LANES: usize>(
+        &self,
+        mut cells: [u32; LANES],
+        mut side: impl FnMut(usize, [(f64, f64); LANES]),
+    ) -> [u32; LANES] {
+        let mut firsts = [0; LANES];
+        for (axis, (edges, &stride)) in self.edges.iter().zip(&self.strides).enumerate().rev() {
+            let (lowers, uppers) = (&edges[..edges.len() - 1], &edges[1..]);
+            let (count, (inverse, shift)) = (lowers.len() as u32, self.divisors[axis]);
+            let mut indices = [0; LANES];
+            for ((rest, index), first) in cells.iter_mut().zip(&mut indices).zip(&mut firsts) {
+                let quotient = ((u64::from(*rest) * u64::from(inverse)) >> shift) as u32;
+                (*index, *rest) = (*rest - quotient * count, quotient);
+                *first += *index * stride as u32;
+            }
+            let mut sides = [(0.0, 0.0); LANES];
+            for (ends, index) in sides.iter_mut().zip(indices) {
+                *ends = (lowers[index as usize], uppers[index as usize]);
+            }
+            side(axis, sides);
         }
-        let index = rest as usize;
-        side(0, self.edges[0][index], self.edges[0][index + 1]);
-        first + index * self.strides[0]
+        firsts
     }
 
     pub fn locate(&self, point: &[f64]) -> usize {

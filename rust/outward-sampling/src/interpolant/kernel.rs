@@ -1,8 +1,11 @@
 //! The multilinear interpolant within one cell: its value, and its inversion on many draws at once.
 
+use std::borrow::Cow;
+
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-use outward_runtime::{Error, Result, batch};
+use ndarray::ArrayView2;
+use outward_runtime::{Error, Result, batch, check};
 
 const WIDE: usize = 32;
 /// Past this, the corners of a wide block would fall out of the cache.
@@ -49,24 +52,22 @@ pub(super) fn across(lower: f64, upper: f64, fraction: f64) -> f64 {
 }
 
 #[derive(Clone)]
-struct Side<const LANES: usize> {
-    lower: [f64; LANES],
-    upper: [f64; LANES],
+pub(super) struct Side<const LANES: usize> {
+    pub ends: [(f64, f64); LANES],
     /// A uniform on the way in, a coordinate on the way out.
     value: [f64; LANES],
 }
 
 /// The cells of `LANES` draws, a lane each, laid out for vector instructions.
 pub(super) struct Block<const LANES: usize> {
-    sides: Vec<Side<LANES>>,
+    pub sides: Vec<Side<LANES>>,
     pub corners: Vec<[f64; LANES]>,
 }
 
 impl<const LANES: usize> Block<LANES> {
     #[inline(always)]
     pub fn set_side(&mut self, lane: usize, axis: usize, lower: f64, upper: f64) {
-        let side = &mut self.sides[axis];
-        (side.lower[lane], side.upper[lane]) = (lower, upper);
+        self.sides[axis].ends[lane] = (lower, upper);
     }
 
     #[inline(always)]
@@ -75,8 +76,8 @@ impl<const LANES: usize> Block<LANES> {
     }
 }
 
-#[simd]
-fn invert<S: Simd, const LANES: usize>(_: S, block: &mut Block<LANES>) {
+#[inline(always)]
+fn invert<const LANES: usize>(block: &mut Block<LANES>) {
     let mut corners = &mut block.corners[..];
     for side in &mut block.sides {
         let (low, high) = corners.split_at_mut(corners.len() / 2);
@@ -89,7 +90,7 @@ fn invert<S: Simd, const LANES: usize>(_: S, block: &mut Block<LANES>) {
         }
         for lane in 0..LANES {
             z[lane] = linear_quantile(low_sum[lane], high_sum[lane], side.value[lane]);
-            side.value[lane] = across(side.lower[lane], side.upper[lane], z[lane]);
+            side.value[lane] = across(side.ends[lane].0, side.ends[lane].1, z[lane]);
         }
         for (low, &high) in low.iter_mut().zip(&*high) {
             for lane in 0..LANES {
@@ -103,17 +104,32 @@ fn invert<S: Simd, const LANES: usize>(_: S, block: &mut Block<LANES>) {
 /// Where draws get their cells.
 pub(super) trait CellSource: Sync {
     /// Fills `block` with the cells of the draws from `first_row` on, which `uniforms` choose.
-    fn load<const LANES: usize>(&self, first_row: usize, uniforms: &[f64; LANES], block: &mut Block<LANES>);
+    fn load<const LANES: usize>(
+        &self,
+        first_row: usize,
+        uniforms: &[f64; LANES],
+        block: &mut Block<LANES>,
+    );
 }
 
 /// Refuses values outside [0, 1]; `uniforms` start at row `first` and have `width` to a row.
+#[inline(always)]
 pub(super) fn check_uniforms(uniforms: &[f64], first: usize, width: usize) -> Result<()> {
-    if uniforms.iter().fold(true, |all, &u| all & (u >= 0.0) & (u <= 1.0)) {
+    // A count has no early exit, so the usual case is vectorised.
+    if uniforms.iter().filter(|&&u| (u >= 0.0) & (u <= 1.0)).count() == uniforms.len() {
         return Ok(());
     }
     let index = uniforms.iter().position(|u| !(0.0..=1.0).contains(u)).unwrap_or(0);
     let (row, u) = (first + index / width, uniforms[index]);
     Err(Error::invalid("u", format!("must lie in [0, 1], but has {u:?} in row {row}")))
+}
+
+/// Rows of `dimension + 1` uniforms as one slice. Their values are checked later, in parallel.
+pub(super) fn flat<'a>(uniforms: &ArrayView2<'a, f64>, dimension: usize) -> Result<Cow<'a, [f64]>> {
+    match uniforms.to_slice() {
+        Some(flat) if uniforms.ncols() == dimension + 1 => Ok(Cow::Borrowed(flat)),
+        _ => check::points("u", uniforms, dimension + 1),
+    }
 }
 
 /// Turns rows of `dimension + 1` uniforms into rows of `points`.
@@ -131,39 +147,62 @@ pub(super) fn transform(
     let pieces = uniforms.chunks(rows * width).zip(points.chunks_mut(rows * dimension));
     batch::for_each(pieces.enumerate(), |(piece, (uniforms, points))| {
         let first = piece * rows;
-        check_uniforms(uniforms, first, width)?;
         let whole = if wide { uniforms.len() / width / WIDE * WIDE } else { 0 };
         let (uniforms, points) =
             (uniforms.split_at(whole * width), points.split_at_mut(whole * dimension));
-        transform_blocks::<WIDE>(source, dimension, first, uniforms.0, points.0);
-        transform_blocks::<1>(source, dimension, first + whole, uniforms.1, points.1);
-        Ok(())
+        dispatch!(Level::new(), simd => transform_wide(simd, source, dimension, first, uniforms.0, points.0))?;
+        transform_blocks::<1>(source, dimension, first + whole, uniforms.1, points.1)
     })
 }
 
+#[simd]
+fn transform_wide<S: Simd, C: CellSource>(
+    _: S,
+    source: &C,
+    dimension: usize,
+    first: usize,
+    uniforms: &[f64],
+    points: &mut [f64],
+) -> Result<()> {
+    transform_blocks::<WIDE>(source, dimension, first, uniforms, points)
+}
+
+#[inline(always)]
 fn transform_blocks<const LANES: usize>(
     source: &impl CellSource,
     dimension: usize,
     first: usize,
     uniforms: &[f64],
     points: &mut [f64],
-) {
+) -> Result<()> {
     if points.is_empty() {
-        return;
+        return Ok(());
     }
-    let (width, level, zeros) = (dimension + 1, Level::new(), [0.0; LANES]);
-    let sides = vec![Side { lower: zeros, upper: zeros, value: zeros }; dimension];
+    let (width, zeros) = (dimension + 1, [0.0; LANES]);
+    check_uniforms(uniforms, first, width)?;
+    let sides = vec![Side { ends: [(0.0, 0.0); LANES], value: zeros }; dimension];
     let mut block = Block { sides, corners: vec![zeros; 1 << dimension] };
     let blocks = uniforms.chunks(LANES * width).zip(points.chunks_mut(LANES * dimension));
-    for (index, (uniforms, points)) in blocks.enumerate() {
-        let choosers = std::array::from_fn(|lane| uniforms[lane * width + dimension]);
-        source.load(first + index * LANES, &choosers, &mut block);
+    for (first, (uniforms, points)) in (first..).step_by(LANES).zip(blocks) {
+        source.load(first, &column(uniforms, width, dimension), &mut block);
         for (axis, side) in block.sides.iter_mut().enumerate() {
-            side.value = std::array::from_fn(|lane| uniforms[lane * width + axis]);
+            side.value = column(uniforms, width, axis);
         }
-        dispatch!(level, simd => invert(simd, &mut block));
+        invert(&mut block);
         for (axis, side) in block.sides.iter().enumerate() {
-            (0..LANES).for_each(|lane| points[lane * dimension + axis] = side.value[lane]);
+            for (point, &x) in points.chunks_exact_mut(dimension).zip(&side.value) {
+                point[axis] = x;
+            }
         }
     }
+    Ok(())
+}
+
+#[inline(always)]
+fn column<const LANES: usize>(rows: &[f64], width: usize, index: usize) -> [f64; LANES] {
+    let mut column = [0.0; LANES];
+    for (value, row) in column.iter_mut().zip(rows.chunks_exact(width)) {
+        *value = row[index];
+    }
+    column
 }

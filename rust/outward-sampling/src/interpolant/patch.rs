@@ -16,9 +16,11 @@ impl Layout {
     /// Calls `side(axis, lower, upper)` for each side of `cell`, and returns the index of its
     /// first corner's value.
     #[inline(always)]
-    pub fn place(&self, cell: usize, side: impl FnMut(usize, f64, f64)) -> usize {
+    pub fn place(&self, cell: usize, mut side: impl FnMut(usize, f64, f64)) -> usize {
         match self {
-            Self::Grid(grid) => grid.place(cell, side),
+            Self::Grid(grid) => grid
+                .place_each([cell as u32], |axis, [(lower, upper)]| side(axis, lower, upper))[0]
+                as usize,
             Self::Tree(nodes) => nodes.place(nodes.leaves[cell] as usize, side),
         }
     }
