@@ -37,7 +37,7 @@ def plot_transport(
         ax = plot_region(region, ax, alpha=0.12 + 0.08 * min(index, 4), label=label)
     shown = list(range(min(transport.dimension, MOST_COLUMNS)))
     lower, upper = view(regions[0], shown)
-    margin = 0.15 * (upper - lower)
+    margin = np.where(upper > lower, 0.15 * (upper - lower), 1.0)
     limits = np.c_[lower - margin, upper + margin]
     source = transport.source[:: -(-transport.n // MOST_DRAWN)]
     dots = {"s": min(8.0, 3000 / len(source) + 0.3), "color": "0.15", "linewidths": 0}
@@ -52,7 +52,10 @@ def plot_transport(
     if transport.dimension == 2 and transport.n <= MOST_DRAWN:
         draw_cells(ax, cells(transport), limits)
     if len(regions) > 1:
-        np.ravel(ax)[0].legend(title="Coverage", loc="upper right", fontsize="small")
+        # In a grid, the place beside the first panel is free.
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if transport.dimension > 2 else {}
+        legend = np.ravel(ax)[0].legend(title="Coverage", **{"loc": "lower right", **beside})
+        legend.set_in_layout(False)
     return ax
 
 

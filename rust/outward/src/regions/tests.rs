@@ -117,7 +117,8 @@ fn measures_agree_with_points_spread_over_the_region() {
                     heights.fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
                 let overshoot = (table.reach(direction) - high) / (high - low);
                 let close = dimension < 4 || index < 2 * dimension;
-                let allowed = [0.01, 0.04, 0.1, 0.2][dimension - 1];
+                // Each component is taken at its best point beyond a plane, not at a shared one.
+                let allowed = [0.01, 0.04, 0.1, 0.2][dimension - 1] + 0.05 * (components - 1) as f64;
                 assert!(overshoot >= 0.0 && (!close || overshoot < allowed), "{case} {overshoot}");
             }
         }
