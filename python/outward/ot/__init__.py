@@ -4,6 +4,7 @@ from outward.ot.assignment import Assignment, assign
 from outward.ot.cell import Cell
 from outward.ot.density import DensityRegion
 from outward.ot.law import Law
+from outward.ot.predictive import PredictiveDistribution
 from outward.ot.reference import Reference
 from outward.ot.region import Region
 from outward.ot.region_of_cells import CellRegion, QuantileRegion
@@ -18,6 +19,7 @@ __all__ = [
     "DensityRegion",
     "Law",
     "PredictionRegion",
+    "PredictiveDistribution",
     "QuantileRegion",
     "Reference",
     "Region",

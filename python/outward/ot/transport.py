@@ -25,6 +25,7 @@ from outward.ot import law_of_transport, region_of_cells, region_prediction
 from outward.ot.cell import Cell, cell, cells
 from outward.ot.law import Law
 from outward.ot.law_map import Callback
+from outward.ot.predictive import PredictiveDistribution
 from outward.ot.reference import Reference
 from outward.ot.region_of_cells import CellRegion, QuantileRegion
 from outward.ot.region_prediction import PredictionRegion
@@ -223,7 +224,7 @@ class Transport:
             )
         if inverse is not None or inverse_logabsdet is not None:
             raise ValueError("an inverse needs the map it inverts; pass map_from_reference too")
-        raise ValueError("pass map_from_reference")
+        return PredictiveDistribution(self)
 
     def smooth(self, temperature: float | None = None) -> SmoothMap:
         """Return the map that blends targets by a softmax, in place of choosing one.
