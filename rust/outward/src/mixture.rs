@@ -15,8 +15,8 @@ use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, Distribution, StandardNormal};
 
 use crate::{Error, Result};
-pub(crate) use density::half_power;
-pub(crate) use rays::RayOrigin;
+pub(crate) use density::power;
+pub(crate) use rays::Vicinity;
 
 /// The least degrees of freedom that leave fourth moments finite.
 pub const MIN_FREEDOM: u32 = 5;

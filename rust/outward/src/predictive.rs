@@ -12,6 +12,7 @@ mod base;
 mod build;
 mod frame;
 mod gaps;
+mod marginals;
 mod radial;
 mod shapes;
 mod star;
@@ -37,7 +38,7 @@ pub const MAX_DIMENSION: usize = 256;
 /// The most numbers in all the cells' frames, which take `d (d + 1) / 2` each: 4 GiB.
 pub const MAX_FRAME_ENTRIES: usize = 1 << 29;
 /// In a tail, the mass beyond a distance falls as this power of it.
-const TAIL_INDEX: i32 = 6;
+const TAIL_INDEX: u32 = 6;
 /// The seed of the fixed integration points.
 const FIXED_SEED: u64 = 0x006f_7574_7761_7264;
 
@@ -87,7 +88,7 @@ impl Predictive {
         let entries = (transport.n() as u128 + 1) * (dimension * (dimension + 1) / 2) as u128;
         let remedy = "use fewer rows or columns";
         check::limit("(n + 1) d (d + 1) / 2", entries, MAX_FRAME_ENTRIES, remedy)?;
-        let base = base.map_or_else(|| base::fit(transport.source()), Ok)?;
+        let base = base.map_or_else(|| base::fit(transport), Ok)?;
         if base.dimension() != dimension {
             let reason = format!("has dimension {}, but the scores {dimension}", base.dimension());
             return Err(Error::invalid("base", reason));
@@ -156,8 +157,8 @@ impl Predictive {
     pub fn log_density(&self, points: ArrayView2<f64>) -> Result<Array1<f64>> {
         let cells = &self.0.cells;
         let points = check::points("point", &points, self.dimension())?;
-        let cost =
-            self.nanoseconds_per_draw() + self.transport().potential().nanoseconds_per_query();
+        let cost = nanoseconds_per_draw(self.dimension())
+            + self.transport().potential().nanoseconds_per_query();
         let log_cells = libm::log(self.cell_count() as f64);
         let logs = batch::map_rows(&points, self.dimension(), 1, cost, |_, points, logs| {
             match cells {
@@ -179,15 +180,20 @@ impl Predictive {
     pub fn atoms(&self) -> Result<(Vec<usize>, Array2<f64>)> {
         let cells = &self.0.cells;
         let mut places: Vec<Option<&[f64]>> = vec![None; self.cell_count()];
-        batch::fill_rows(&mut places, 1, self.nanoseconds_per_draw(), |first, places| {
-            for (label, place) in (first..).zip(places) {
-                *place = match cells {
-                    Cells::Line(gaps) => gaps.atom(label),
-                    Cells::Space(shapes) => shapes.atom(label)?,
-                };
-            }
-            Ok(())
-        })?;
+        batch::fill_rows(
+            &mut places,
+            1,
+            nanoseconds_per_draw(self.dimension()),
+            |first, places| {
+                for (label, place) in (first..).zip(places) {
+                    *place = match cells {
+                        Cells::Line(gaps) => gaps.atom(label),
+                        Cells::Space(shapes) => shapes.atom(label)?,
+                    };
+                }
+                Ok(())
+            },
+        )?;
         let labels: Vec<usize> = (0..places.len()).filter(|&j| places[j].is_some()).collect();
         let points = places.into_iter().flatten().flatten().copied().collect();
         Ok((labels, self.matrix(points)))
@@ -220,8 +226,7 @@ impl Predictive {
         }
     }
 
-    /// Draws in the cell, and at the share of it, that `choose` gives for each row. Every row
-    /// has its own generator, so that it is the same however the rows are split.
+    /// Draws in the cell, and at the share of it, that `choose` gives for each row.
     fn draw_rows(
         &self,
         rows: Range<usize>,
@@ -231,18 +236,22 @@ impl Predictive {
         let cells = &self.0.cells;
         let dimension = self.dimension();
         let mut points = vec![0.0; check::output_size(rows.len(), dimension)?];
-        batch::fill_rows(&mut points, dimension, self.nanoseconds_per_draw(), |first, points| {
-            for (row, point) in (rows.start + first..).zip(points.chunks_exact_mut(dimension)) {
-                let key = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                let mut rng = Pcg64Mcg::seed_from_u64(seed.wrapping_add(key));
-                let (label, pick) = choose(row, &mut rng);
-                match cells {
-                    Cells::Line(gaps) => point[0] = gaps.cell_quantile(label, pick),
-                    Cells::Space(shapes) => shapes.draw(label, pick, &mut rng, point)?,
+        batch::fill_rows(
+            &mut points,
+            dimension,
+            nanoseconds_per_draw(self.dimension()),
+            |first, points| {
+                for (row, point) in (rows.start + first..).zip(points.chunks_exact_mut(dimension)) {
+                    let mut rng = row_generator(seed, row);
+                    let (label, pick) = choose(row, &mut rng);
+                    match cells {
+                        Cells::Line(gaps) => point[0] = gaps.cell_quantile(label, pick),
+                        Cells::Space(shapes) => shapes.draw(label, pick, &mut rng, point)?,
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(self.matrix(points))
     }
 
@@ -254,13 +263,19 @@ impl Predictive {
     fn cell_count(&self) -> usize {
         self.0.transport.n() + 1
     }
+}
 
-    fn nanoseconds_per_draw(&self) -> f64 {
-        match self.dimension() {
-            ..=3 => 50.0,
-            dimension => 2000.0 + 20.0 * (dimension * dimension) as f64,
-        }
+fn nanoseconds_per_draw(dimension: usize) -> f64 {
+    match dimension {
+        ..=3 => 50.0,
+        _ => 1000.0 + 10.0 * (dimension * dimension) as f64,
     }
+}
+
+/// Every row has its own generator, so that it is the same however the rows are split.
+#[inline]
+fn row_generator(seed: u64, row: usize) -> Pcg64Mcg {
+    Pcg64Mcg::seed_from_u64(seed.wrapping_add((row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
 }
 
 fn check_levels(levels: &[f64]) -> Result<()> {

@@ -1,5 +1,7 @@
 //! A mixture's density and the ellipsoids around its superlevel sets.
 
+use std::ops::MulAssign;
+
 use ndarray::{Array1, ArrayView2};
 use outward_runtime::{batch, check};
 use smallvec::{SmallVec, smallvec};
@@ -109,9 +111,12 @@ impl Mixture {
             if bases.len() > 1 {
                 let mut sums = [0.0; N];
                 for base in &*bases {
-                    let ratios = std::array::from_fn(|lane| (least[lane] / base[lane]).min(1.0));
-                    let terms: [f64; N] = half_power(ratios, self.freedom + dimension as u32);
-                    (0..N).for_each(|lane| sums[lane] += terms[lane]);
+                    let ratios: [f64; N] =
+                        std::array::from_fn(|lane| (least[lane] / base[lane]).min(1.0));
+                    let twice = self.freedom + dimension as u32;
+                    let roots = if twice % 2 == 1 { ratios.map(f64::sqrt) } else { [1.0; N] };
+                    let terms = power(ratios, twice / 2);
+                    (0..N).for_each(|lane| sums[lane] += terms[lane] * roots[lane]);
                 }
                 (0..N).for_each(|lane| logs[lane] += libm::log(sums[lane]));
             }
@@ -119,17 +124,19 @@ impl Mixture {
     }
 }
 
-/// Each value to the power `twice / 2`.
-#[inline]
-pub(crate) fn half_power<const N: usize>(mut values: [f64; N], twice: u32) -> [f64; N] {
-    let mut result = if twice % 2 == 1 { values.map(f64::sqrt) } else { [1.0; N] };
-    let mut power = twice / 2;
-    while power > 0 {
-        if power % 2 == 1 {
-            (0..N).for_each(|lane| result[lane] *= values[lane]);
+/// Each value to a positive whole power, by steps that are each a vector operation.
+#[inline(always)]
+pub(crate) fn power<T: Copy + MulAssign, const N: usize>(values: [T; N], exponent: u32) -> [T; N] {
+    let mut result = values;
+    for bit in (0..exponent.ilog2()).rev() {
+        for value in &mut result {
+            *value *= *value;
         }
-        values = values.map(|value| value * value);
-        power /= 2;
+        if exponent >> bit & 1 == 1 {
+            for lane in 0..N {
+                result[lane] *= values[lane];
+            }
+        }
     }
     result
 }

@@ -17,6 +17,8 @@ const CONSTANT_SPREAD: f64 = 1e-6;
 const LEAST_SPREAD: f64 = 0.25;
 /// Keeps columns that are exact functions of others invertible.
 const LEAST_EIGENVALUE: f64 = 1e-10;
+/// Distances below this share of a column's wide ones are ties that arithmetic has blurred.
+const ROUNDING: f64 = 1e-12;
 /// Deviations are clipped here, where a row's influence has long stopped growing.
 const FARTHEST: f64 = 1e50;
 
@@ -75,6 +77,10 @@ fn medians_and_units(points: ArrayView2<f64>) -> (Vec<f64>, Vec<f64>) {
             let median = middle(&mut values, column.len() / 2);
             values.retain(|&value| value != median);
             values.iter_mut().for_each(|value| *value = (*value - median).abs());
+            if let Some(last) = values.len().checked_sub(1) {
+                let rounding = ROUNDING * middle(&mut values, last * 9 / 10);
+                values.retain(|&distance| distance >= rounding);
+            }
             let unit = match values.len() {
                 0 => CONSTANT_SPREAD * median.abs(),
                 count => middle(&mut values, (count - 1) / 2),

@@ -10,9 +10,10 @@ use rand_pcg::Pcg64Mcg;
 use smallvec::{SmallVec, smallvec};
 
 use super::frame::Frame;
+use super::shapes::Filling;
 use super::star::{Setting, Star};
 use crate::Result;
-use crate::cells::{Cell, Diagram};
+use crate::cells::Cell;
 
 /// A cell is cut into simplices only if the base's log density spans at most this over it...
 const LOG_RANGE: f64 = 3.0;
@@ -32,8 +33,9 @@ pub(super) enum Shape {
     Star(Box<Star>),
 }
 
-/// The law of a cell whose facets and vertices are known. `anchor` is a source in the cell.
-pub(super) fn from_cell(setting: &Setting, cell: &Cell, anchor: &[f64]) -> Shape {
+/// The law of a cell whose facets and vertices are known.
+pub(super) fn from_cell(filling: &Filling, cell: &Cell) -> Shape {
+    let (setting, anchor) = (&filling.setting(cell.label()), filling.anchor(cell.label()));
     if !cell.has_interior() {
         return Shape::Atom;
     }
@@ -84,10 +86,12 @@ fn interpolant<const V: usize>(
 }
 
 /// The law of a cell known only through the potential. Its nearest walls are found by labelling
-/// points drawn from the frame, which then shrinks to fit them.
-pub(super) fn by_probing(setting: &Setting, diagram: &Diagram, anchor: &[f64]) -> Result<Shape> {
+/// points drawn from the frame, which then shrinks to fit them. `known` walls save rounds.
+pub(super) fn by_probing(filling: &Filling, label: usize, known: &[u32]) -> Result<Shape> {
+    let (setting, anchor) = (&filling.setting(label), filling.anchor(label));
     let (walls, dimension) = (&setting.walls, anchor.len());
     let mut frame = Frame::new(setting.base, walls, anchor);
+    known.iter().for_each(|&label| frame.add(label));
     walls.potential.for_each_optimal(anchor, |_, labels| {
         labels.iter().take(4 * dimension).for_each(|&label| frame.add(label));
     });
@@ -124,7 +128,7 @@ pub(super) fn by_probing(setting: &Setting, diagram: &Diagram, anchor: &[f64]) -
             break;
         }
     }
-    Ok(match diagram.interior_point(walls.label)? {
+    Ok(match filling.diagram.interior_point(walls.label)? {
         Some(interior) => star(setting, frame, fitted, &interior, false),
         None => Shape::Atom,
     })

@@ -6,30 +6,33 @@
 use outward_sampling::interpolant::linear_quantile;
 
 use super::TAIL_INDEX;
+use crate::mixture::power;
 
 /// The centre, then radii in a geometric sequence around one.
-pub(super) const KNOTS: usize = 15;
+pub(super) const KNOTS: usize = 16;
 const LAST: usize = KNOTS - 1;
 
 #[derive(Clone, Debug)]
 pub(super) struct Knots {
-    pub radii: [f64; KNOTS],
+    radii: [f64; KNOTS],
+    pub single_radii: [f32; KNOTS],
     volumes: [f64; KNOTS],
     /// One over the volume between each knot and the next.
     inverse_steps: [f64; LAST],
-    dimension: i32,
+    dimension: u32,
 }
 
 impl Knots {
     pub fn new(dimension: usize) -> Self {
         // The radius of a typical point concentrates as the dimension grows.
         let step = (0.4 / (dimension as f64).sqrt()).min(0.22);
-        let mut radii = std::array::from_fn(|k| libm::exp(step * (k as f64 - 7.0)));
-        radii[0] = 0.0;
-        let dimension = dimension as i32;
+        let mut single_radii = std::array::from_fn(|k| libm::exp(step * (k as f64 - 7.5)) as f32);
+        single_radii[0] = 0.0;
+        let radii = single_radii.map(f64::from);
+        let dimension = dimension as u32;
         let volumes = radii.map(|radius| power([radius], dimension)[0]);
         let inverse_steps = std::array::from_fn(|k| 1.0 / (volumes[k + 1] - volumes[k]));
-        Self { radii, volumes, inverse_steps, dimension }
+        Self { radii, single_radii, volumes, inverse_steps, dimension }
     }
 
     /// A radius with less than 2^-53 of any ray's mass beyond it.
@@ -38,16 +41,12 @@ impl Knots {
     }
 
     /// The mass of each of `R` rays up to its exit.
-    #[inline]
-    pub fn masses<const R: usize>(
-        &self,
-        densities: &[[f64; R]; KNOTS],
-        exits: [f64; R],
-    ) -> [f64; R] {
+    #[inline(always)]
+    pub fn masses<const R: usize>(&self, densities: &[[f32; R]], exits: [f64; R]) -> [f64; R] {
         let swept = power(exits, self.dimension);
         let beyond = power(exits.map(|exit| self.radii[LAST] / exit), TAIL_INDEX);
         let mut masses: [f64; R] = std::array::from_fn(|ray| {
-            self.tail_mass(densities[LAST][ray]) * (1.0 - beyond[ray]).max(0.0)
+            self.tail_mass(densities[LAST][ray].into()) * (1.0 - beyond[ray]).max(0.0)
         });
         for k in 0..LAST {
             let step = self.volumes[k + 1] - self.volumes[k];
@@ -55,7 +54,7 @@ impl Knots {
                 let past = swept[ray] - self.volumes[k];
                 let past = if past > 0.0 { past } else { 0.0 };
                 let width = if past < step { past } else { step };
-                let (near, far) = (densities[k][ray], densities[k + 1][ray]);
+                let (near, far) = (f64::from(densities[k][ray]), f64::from(densities[k + 1][ray]));
                 masses[ray] += width * (near + 0.5 * width * self.inverse_steps[k] * (far - near));
             }
         }
@@ -63,7 +62,8 @@ impl Knots {
     }
 
     /// The radius within which a ray has `mass`.
-    pub fn radius(&self, densities: &[f64; KNOTS], mut mass: f64) -> f64 {
+    pub fn radius(&self, densities: &[f32; KNOTS], mut mass: f64) -> f64 {
+        let densities = densities.map(f64::from);
         for k in 0..LAST {
             let step = self.volumes[k + 1] - self.volumes[k];
             let shell = 0.5 * step * (densities[k] + densities[k + 1]);
@@ -83,7 +83,8 @@ impl Knots {
     }
 
     /// The log of the interpolated density at `radius`.
-    pub fn log_density(&self, densities: &[f64; KNOTS], radius: f64) -> f64 {
+    pub fn log_density(&self, densities: &[f32; KNOTS], radius: f64) -> f64 {
+        let densities = densities.map(f64::from);
         let k = self.radii[1..].partition_point(|&knot| knot <= radius);
         if k == LAST {
             let decay = f64::from(self.dimension + TAIL_INDEX);
@@ -97,9 +98,4 @@ impl Knots {
     fn tail_mass(&self, density: f64) -> f64 {
         density * (self.volumes[LAST] * f64::from(self.dimension) / f64::from(TAIL_INDEX))
     }
-}
-
-#[inline]
-fn power<const N: usize>(values: [f64; N], exponent: i32) -> [f64; N] {
-    crate::mixture::half_power(values, 2 * exponent as u32)
 }

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use fearless_simd::Level;
+use ndarray::Axis;
 use rand::Rng;
 
 use super::build::{self, Shape};
@@ -11,31 +13,76 @@ use crate::cells::{Diagram, Walls};
 use crate::mixture::Mixture;
 use crate::{Result, Transport};
 
+/// The cells of a transport and the base that fills them: all that a [`Shape`] refers to.
+#[derive(Debug)]
+pub(super) struct Filling {
+    pub diagram: Diagram,
+    pub base: Mixture,
+    knots: Knots,
+    level: Level,
+}
+
+impl Filling {
+    pub fn new(transport: &Transport, base: Mixture) -> Result<Self> {
+        let (diagram, knots) = (Diagram::new(transport)?, Knots::new(transport.dimension()));
+        Ok(Self { diagram, base, knots, level: Level::new() })
+    }
+
+    /// Writes a draw from one cell. Stratifying `pick`, uniform on (0, 1), spreads the draws.
+    #[inline]
+    pub fn draw(
+        &self,
+        label: usize,
+        shape: &Shape,
+        pick: f64,
+        rng: &mut impl Rng,
+        point: &mut [f64],
+    ) {
+        match shape {
+            Shape::Atom => point.copy_from_slice(self.anchor(label)),
+            Shape::Triangles(mesh) => mesh.draw(pick, rng, point),
+            Shape::Tetrahedra(mesh) => mesh.draw(pick, rng, point),
+            Shape::Star(star) => star.draw(&self.setting(label), pick, rng, point),
+        }
+    }
+
+    pub fn setting(&self, label: usize) -> Setting<'_> {
+        let walls = Walls::new(self.diagram.transport().potential(), label);
+        Setting { base: &self.base, knots: &self.knots, walls, level: self.level }
+    }
+
+    /// A source in the closed cell: the one that the cell's target holds, or else one that can
+    /// move to it.
+    pub fn anchor(&self, label: usize) -> &[f64] {
+        let transport = self.diagram.transport();
+        let child = || (0..=transport.n()).find(|&other| transport.parent(other) == Some(label));
+        let row = transport.occupant(label).or_else(|| transport.occupant(child()?));
+        let row =
+            transport.source().index_axis_move(Axis(0), row.expect("the free label has a child"));
+        row.to_slice().expect("the source is row-major")
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Shapes {
-    diagram: Diagram,
-    base: Mixture,
-    knots: Knots,
+    filling: Filling,
     /// Cells that have vertices are built together, which is fastest; others when first needed.
     shapes: Vec<OnceLock<Shape>>,
 }
 
 impl Shapes {
     pub fn new(transport: &Transport, base: &Mixture) -> Result<Self> {
-        let (diagram, knots) = (Diagram::new(transport)?, Knots::new(transport.dimension()));
-        let mut all = Self { diagram, base: base.clone(), knots, shapes: Vec::new() };
+        let filling = Filling::new(transport, base.clone())?;
         let labels = 0..=transport.n() as u32;
-        all.shapes = if all.diagram.has_vertices() {
-            all.diagram.map(&labels.collect::<Vec<_>>(), |cell| {
-                build::from_cell(&all.setting(cell.label()), &cell, all.anchor(cell.label())).into()
-            })?
+        let shapes = if filling.diagram.has_vertices() {
+            let labels: Vec<u32> = labels.collect();
+            filling.diagram.map(&labels, |cell| build::from_cell(&filling, &cell).into())?
         } else {
             labels.map(|_| OnceLock::new()).collect()
         };
-        Ok(all)
+        Ok(Self { filling, shapes })
     }
 
-    /// Writes a draw from one cell. Stratifying `pick`, uniform on (0, 1), spreads the draws.
     #[inline]
     pub fn draw(
         &self,
@@ -44,33 +91,28 @@ impl Shapes {
         rng: &mut impl Rng,
         point: &mut [f64],
     ) -> Result<()> {
-        match self.shape(label)? {
-            Shape::Atom => point.copy_from_slice(self.anchor(label)),
-            Shape::Triangles(mesh) => mesh.draw(pick, rng, point),
-            Shape::Tetrahedra(mesh) => mesh.draw(pick, rng, point),
-            Shape::Star(star) => star.draw(&self.setting(label), pick, rng, point),
-        }
+        self.filling.draw(label, self.shape(label)?, pick, rng, point);
         Ok(())
     }
 
     /// For each point, the log density of the first cell with an interior that holds it, as if
     /// that cell had mass one.
     pub fn cell_log_densities(&self, points: &[f64], logs: &mut [f64]) -> Result<()> {
-        let dimension = self.base.dimension();
+        let transport = self.filling.diagram.transport();
         let mut holders = Vec::with_capacity(logs.len());
-        self.diagram.transport().potential().for_each_optimal(points, |row, labels| {
+        logs.fill(f64::NEG_INFINITY);
+        transport.potential().for_each_optimal(points, |row, labels| {
             holders.extend(labels.iter().map(|&label| (row, label as usize)));
         });
-        logs.fill(f64::NEG_INFINITY);
         for (row, label) in holders {
             if logs[row] == f64::NEG_INFINITY {
-                let point = &points[row * dimension..][..dimension];
+                let point = &points[row * transport.dimension()..][..transport.dimension()];
                 // The label has settled that the point is in the cell, so any slack is rounding.
                 logs[row] = match self.shape(label)? {
                     Shape::Atom => f64::NEG_INFINITY,
                     Shape::Triangles(mesh) => mesh.log_density(point, f64::INFINITY),
                     Shape::Tetrahedra(mesh) => mesh.log_density(point, f64::INFINITY),
-                    Shape::Star(star) => star.log_density(&self.setting(label), point),
+                    Shape::Star(star) => star.log_density(&self.filling.setting(label), point),
                 };
             }
         }
@@ -79,12 +121,7 @@ impl Shapes {
 
     /// The point that holds a cell's mass, if it has no interior.
     pub fn atom(&self, label: usize) -> Result<Option<&[f64]>> {
-        Ok(matches!(self.shape(label)?, Shape::Atom).then(|| self.anchor(label)))
-    }
-
-    fn setting(&self, label: usize) -> Setting<'_> {
-        let walls = Walls::new(self.diagram.transport().potential(), label);
-        Setting { base: &self.base, knots: &self.knots, walls }
+        Ok(matches!(self.shape(label)?, Shape::Atom).then(|| self.filling.anchor(label)))
     }
 
     #[inline]
@@ -92,19 +129,7 @@ impl Shapes {
         if let Some(shape) = self.shapes[label].get() {
             return Ok(shape);
         }
-        let shape = build::by_probing(&self.setting(label), &self.diagram, self.anchor(label))?;
+        let shape = build::by_probing(&self.filling, label, &[])?;
         Ok(self.shapes[label].get_or_init(|| shape))
-    }
-
-    /// A source in the closed cell: the one that the cell's target holds, or else one that can
-    /// move to it.
-    fn anchor(&self, label: usize) -> &[f64] {
-        let transport = self.diagram.transport();
-        let child = || (0..=transport.n()).find(|&other| transport.parent(other) == Some(label));
-        let row = transport.occupant(label).or_else(|| transport.occupant(child()?));
-        let row = transport
-            .source()
-            .index_axis_move(ndarray::Axis(0), row.expect("the free label has a child"));
-        row.to_slice().expect("the source is row-major")
     }
 }

@@ -8,6 +8,7 @@
 //! The choice among rays may use only some of the walls, and stay exact. The chosen ray's true
 //! exit comes from the potential, by shortening the ray each time a point on it is outside.
 
+use fearless_simd::dispatch;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
@@ -16,7 +17,7 @@ use smallvec::{SmallVec, smallvec};
 use super::frame::slack;
 use super::radial::{KNOTS, Knots};
 use crate::cells::Walls;
-use crate::mixture::{Mixture, RayOrigin};
+use crate::mixture::{Mixture, Vicinity};
 
 /// Each retry shortens the ray to a wall of the cell's, so only rounding can use them all.
 const MAX_RETRIES: usize = 200;
@@ -30,7 +31,7 @@ pub(super) struct Star {
     axes: Box<[f64]>,
     /// The log volume of the unit ball's image.
     log_volume: f64,
-    origin: RayOrigin,
+    vicinity: Vicinity,
     /// Labels of walls, each with one over the centre's slack.
     walls: Box<[(u32, f64)]>,
     /// Whether those are all of the cell's walls.
@@ -42,23 +43,16 @@ pub(super) struct Setting<'a> {
     pub base: &'a Mixture,
     pub knots: &'a Knots,
     pub walls: Walls<'a>,
+    pub level: fearless_simd::Level,
 }
 
 /// One ray of a set.
 struct Ray {
     direction: Coordinates<f64>,
-    densities: [f64; KNOTS],
+    densities: [f32; KNOTS],
     /// Where it meets the nearest wall known so far, and its mass up to there.
     exit: f64,
     mass: f64,
-}
-
-/// A set of `R` rays.
-struct Rays<const R: usize> {
-    directions: Coordinates<[f64; R]>,
-    densities: [[f64; R]; KNOTS],
-    exits: [f64; R],
-    masses: [f64; R],
 }
 
 impl Star {
@@ -73,6 +67,7 @@ impl Star {
     ) -> Option<Self> {
         let dimension = center.len();
         let half = dimension as f64 / 2.0;
+        let vicinity = setting.base.vicinity(&center, axes);
         let axes = axes * (dimension as f64).sqrt();
         let log_ball = half * libm::log(std::f64::consts::PI) - libm::lgamma(half + 1.0);
         let log_volume = log_ball + axes.diagonal().iter().map(|x| libm::log(x.abs())).sum::<f64>();
@@ -83,7 +78,7 @@ impl Star {
         let inside = walls.iter().all(|&(_, nearness)| nearness > 0.0 && nearness.is_finite());
         let triangle = (0..dimension).flat_map(|i| (0..=i).map(move |j| (i, j)));
         (inside && log_volume.is_finite()).then(|| Self {
-            origin: setting.base.ray_origin(&center),
+            vicinity,
             center: center.into(),
             axes: triangle.map(|at| axes[at]).collect(),
             log_volume,
@@ -92,14 +87,15 @@ impl Star {
         })
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = u32> {
+        self.walls.iter().map(|&(label, _)| label)
+    }
+
     /// Writes one draw. `pick`, uniform on [0, 1), chooses the ray and the radius.
     pub fn draw(&self, setting: &Setting, pick: f64, rng: &mut impl Rng, point: &mut [f64]) {
         point.fill_with(|| rng.sample(StandardNormal));
         normalize(point);
-        let (mut ray, mut share) = match point.len() {
-            ..=3 => self.rays::<2, 4>(setting, point).choose(pick),
-            _ => self.rays::<4, 16>(setting, point).choose(pick),
-        };
+        let (mut ray, mut share) = self.ray(setting, point, Some(pick));
         for _ in 0..MAX_RETRIES {
             let radius = setting.knots.radius(&ray.densities, share * ray.mass).min(ray.exit);
             if self.place_or_shorten(setting, &mut ray, radius, point) {
@@ -113,7 +109,8 @@ impl Star {
     /// The log density at a point of the closed cell.
     pub fn log_density(&self, setting: &Setting, point: &[f64]) -> f64 {
         let mut unit: Coordinates<f64> = smallvec![0.0; point.len()];
-        for (axis, row) in self.rows().enumerate() {
+        for axis in 0..point.len() {
+            let row = self.row(axis);
             let known: f64 = row[..axis].iter().zip(&unit).map(|(a, x)| a * x).sum();
             unit[axis] = (point[axis] - self.center[axis] - known) / row[axis];
         }
@@ -121,11 +118,7 @@ impl Star {
         if !radius.is_finite() {
             return f64::NEG_INFINITY;
         }
-        let (mut ray, mean_mass) = match point.len() {
-            ..=3 => self.rays::<2, 4>(setting, &unit).first(),
-            _ => self.rays::<4, 16>(setting, &unit).first(),
-        };
-        let preference = ray.mass / mean_mass;
+        let (mut ray, preference) = self.ray(setting, &unit, None);
         for _ in 0..MAX_RETRIES {
             let end = ray.exit.min(setting.knots.horizon());
             if self.place_or_shorten(setting, &mut ray, end, &mut unit) {
@@ -161,68 +154,87 @@ impl Star {
         !shorter
     }
 
-    /// The `R = 2^B` rays that flip `B` blocks of `unit`'s coordinates; the first flips none.
-    #[inline]
-    fn rays<const B: usize, const R: usize>(&self, setting: &Setting, unit: &[f64]) -> Rays<R> {
-        let blocks: Coordinates<[f64; B]> = (self.rows())
-            .map(|row| {
-                let mut sums = [0.0; B];
-                row.iter().zip(unit).enumerate().for_each(|(k, (a, x))| sums[k % B] += a * x);
-                sums
-            })
-            .collect();
+    /// With `pick`, the ray of `unit`'s set that holds that share of all the mass, and the share
+    /// of its own mass there. Without, `unit`'s own ray, and its mass over the set's mean.
+    #[inline(never)]
+    fn ray(&self, setting: &Setting, unit: &[f64], pick: Option<f64>) -> (Ray, f64) {
+        dispatch!(setting.level, _simd => match unit.len() {
+            2 => self.ray_among::<2, 4, { 4 * KNOTS }>(setting, &unit[..2], pick),
+            3 => self.ray_among::<2, 4, { 4 * KNOTS }>(setting, &unit[..3], pick),
+            _ => self.ray_among::<4, 16, { 16 * KNOTS }>(setting, unit, pick),
+        })
+    }
+
+    /// [`Self::ray`] among the `R = 2^B` rays that flip `B` blocks of coordinates.
+    #[inline(always)]
+    fn ray_among<const B: usize, const R: usize, const N: usize>(
+        &self,
+        setting: &Setting,
+        unit: &[f64],
+        pick: Option<f64>,
+    ) -> (Ray, f64) {
+        let dimension = unit.len();
+        let mut blocks: Coordinates<[f64; B]> = smallvec![[0.0; B]; dimension];
+        let mut directions: Coordinates<[f64; R]> = smallvec![[0.0; R]; dimension];
+        let (blocks, directions) = (&mut blocks[..dimension], &mut directions[..dimension]);
+        for axis in 0..dimension {
+            for (k, entry) in self.row(axis).iter().enumerate() {
+                blocks[axis][k % B] += entry * unit[k];
+            }
+            directions[axis] = signed_sums(blocks[axis]);
+        }
         let mut nearest = [0.0; R];
         for &(label, nearness) in &self.walls {
             let mut speeds = [0.0; B];
-            for (entry, block) in setting.walls.normal(label as usize).zip(&blocks) {
-                (0..B).for_each(|b| speeds[b] += entry * block[b]);
+            for (block, entry) in blocks.iter().zip(setting.walls.normal(label as usize)) {
+                for b in 0..B {
+                    speeds[b] += entry * block[b];
+                }
             }
             let rates: [f64; R] = signed_sums(speeds.map(|speed| speed * nearness));
-            nearest =
-                std::array::from_fn(|r| if rates[r] > nearest[r] { rates[r] } else { nearest[r] });
+            for ray in 0..R {
+                nearest[ray] = if rates[ray] > nearest[ray] { rates[ray] } else { nearest[ray] };
+            }
         }
         let exits = nearest.map(|rate| 1.0 / rate);
-        let directions: Coordinates<[f64; R]> =
-            blocks.iter().map(|&block| signed_sums(block)).collect();
-        let densities =
-            setting.base.along_rays(&self.center, self.origin, &directions, &setting.knots.radii);
-        Rays { directions, masses: setting.knots.masses(&densities, exits), densities, exits }
+        let (center, radii) = (&self.center[..dimension], &setting.knots.single_radii);
+        let densities: [f32; N] =
+            setting.base.along_rays(center, &self.vicinity, directions, radii);
+        let densities = densities.as_chunks::<R>().0;
+        let masses = setting.knots.masses(densities, exits);
+        let total: f64 = masses.iter().sum();
+        let (index, share) = match pick {
+            Some(pick) => split(&masses, pick * total),
+            None => (0, masses[0] * R as f64 / total),
+        };
+        let ray = Ray {
+            direction: directions.iter().map(|steps| steps[index]).collect(),
+            densities: std::array::from_fn(|knot| densities[knot][index]),
+            exit: exits[index],
+            mass: masses[index],
+        };
+        (ray, share)
     }
 
-    fn rows(&self) -> impl Iterator<Item = &[f64]> {
-        (0..self.center.len()).map(|axis| &self.axes[axis * (axis + 1) / 2..][..=axis])
+    #[inline(always)]
+    fn row(&self, axis: usize) -> &[f64] {
+        &self.axes[axis * (axis + 1) / 2..][..=axis]
     }
 }
 
-impl<const R: usize> Rays<R> {
-    /// The ray that holds the share `pick` of all the mass, and the share of its own mass there.
-    fn choose(&self, pick: f64) -> (Ray, f64) {
-        let mut left = pick * self.masses.iter().sum::<f64>();
-        let mut index = 0;
-        while index + 1 < R && left >= self.masses[index] {
-            left -= self.masses[index];
-            index += 1;
-        }
-        (self.ray(index), (left / self.masses[index]).min(1.0))
+/// The part in which the running sum of `masses` passes `level`, and the share of it below.
+#[inline(always)]
+fn split<const R: usize>(masses: &[f64; R], level: f64) -> (usize, f64) {
+    let mut below = [0.0; R];
+    for ray in 1..R {
+        below[ray] = below[ray - 1] + masses[ray - 1];
     }
-
-    /// The ray with no sign flipped, and the mean mass of all.
-    fn first(&self) -> (Ray, f64) {
-        (self.ray(0), self.masses.iter().sum::<f64>() / R as f64)
-    }
-
-    fn ray(&self, index: usize) -> Ray {
-        Ray {
-            direction: self.directions.iter().map(|steps| steps[index]).collect(),
-            densities: std::array::from_fn(|knot| self.densities[knot][index]),
-            exit: self.exits[index],
-            mass: self.masses[index],
-        }
-    }
+    let index = below[1..].iter().filter(|&&sum| sum <= level).count();
+    (index, ((level - below[index]) / masses[index]).min(1.0))
 }
 
 /// The sum of `terms` under every choice of signs.
-#[inline]
+#[inline(always)]
 fn signed_sums<const B: usize, const R: usize>(terms: [f64; B]) -> [f64; R] {
     let mut sums = [0.0; R];
     for (block, term) in terms.into_iter().enumerate() {
