@@ -43,6 +43,7 @@ impl Cumulative {
             guide[below as usize + usize::from(f64::from(below) < position)] = index as u32;
         }
         guide.pop();
+        batch::checkpoint()?;
         let mut latest = 0;
         for entry in &mut guide {
             latest = latest.max(*entry);

@@ -26,7 +26,7 @@ pub(super) fn pieces<D: Distribution>(
     while !refiner.pending.is_empty() {
         max_error = refiner.refine_level(&mut kept)?.max(max_error);
     }
-    kept.sort_by(|a, b| a.left.u.total_cmp(&b.left.u));
+    kept.sort_by_cached_key(|span| span.left.u.abs().to_bits());
     let (Some(Span { left: first, .. }), Some(Span { right: last, .. })) =
         (kept.first(), kept.last())
     else {

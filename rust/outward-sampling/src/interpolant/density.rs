@@ -29,10 +29,13 @@ impl Scale {
     pub(super) fn peak(self, values: &[f64], place: impl Fn(usize) -> String) -> Result<f64> {
         let valid = |value: f64| (value >= self.zero()) & (value < f64::INFINITY);
         let (mut peaks, mut all_valid) = ([self.zero(); 8], true);
-        for values in values.chunks(peaks.len()) {
-            for (peak, &value) in peaks.iter_mut().zip(values) {
-                all_valid &= valid(value);
-                *peak = if value > *peak { value } else { *peak };
+        for stretch in values.chunks(1 << 20) {
+            batch::checkpoint()?;
+            for values in stretch.chunks(peaks.len()) {
+                for (peak, &value) in peaks.iter_mut().zip(values) {
+                    all_valid &= valid(value);
+                    *peak = if value > *peak { value } else { *peak };
+                }
             }
         }
         if all_valid {

@@ -116,7 +116,7 @@ pub(super) trait CellSource: Sync {
 #[inline(always)]
 pub(super) fn check_uniforms(uniforms: &[f64], first: usize, width: usize) -> Result<()> {
     // A count has no early exit, so the usual case is vectorised.
-    if uniforms.iter().filter(|&&u| (u >= 0.0) & (u <= 1.0)).count() == uniforms.len() {
+    if uniforms.iter().filter(|u| (0.0..=1.0).contains(*u)).count() == uniforms.len() {
         return Ok(());
     }
     let index = uniforms.iter().position(|u| !(0.0..=1.0).contains(u)).unwrap_or(0);

@@ -122,6 +122,7 @@ impl<D: Density> Growth<D> {
                 }
                 self.nodes.split(leaf);
             }
+            batch::checkpoint()?;
         }
         Ok(())
     }
@@ -151,6 +152,8 @@ impl<D: Density> Growth<D> {
     }
 
     pub fn finish(mut self) -> Result<DensityTree> {
+        self.cache = None;
+        batch::checkpoint()?;
         self.nodes.list_leaves();
         let patch = Patch::new(Layout::Tree(self.nodes), self.values, self.density.scale())?;
         Interpolant::of(vec![Arc::new(patch)]).map(DensityTree)

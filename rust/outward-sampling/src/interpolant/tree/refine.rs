@@ -62,6 +62,7 @@ pub(super) fn refine<D: Density>(
         let (error, met, mut chosen) = refiner.choose(&tolerances);
         let leaves = refiner.growth.nodes.leaf_count();
         rounds.push((leaves, error));
+        batch::checkpoint()?;
         chosen.truncate(budget.saturating_sub(leaves) / ((1 << dimension) - 1));
         if chosen.is_empty() {
             break met;
@@ -69,6 +70,7 @@ pub(super) fn refine<D: Density>(
         chosen.sort_unstable();
         refiner.split(&chosen)?;
     };
+    drop(refiner.evidence);
     Ok(Refinement { tree: refiner.growth.finish()?, converged, rounds })
 }
 
@@ -133,7 +135,10 @@ impl<D: Density> Refiner<D> {
     fn split(&mut self, leaves: &[usize]) -> Result<()> {
         self.growth.split(leaves)?;
         self.probe_new_leaves()?;
-        for &parent in leaves {
+        for (index, &parent) in leaves.iter().enumerate() {
+            if index % 1024 == 0 {
+                batch::checkpoint()?;
+            }
             let witness = std::mem::take(&mut self.evidence[parent]).witness;
             self.offer(self.leaf_under(parent, witness.0), witness);
         }
@@ -145,7 +150,7 @@ impl<D: Density> Refiner<D> {
         let leaves: Vec<usize> =
             (self.evidence.len()..nodes.len()).filter(|&node| nodes.is_leaf(node)).collect();
         self.evidence.resize(nodes.len(), Evidence::default());
-        for leaves in leaves.chunks(POINTS_PER_CALL / 2) {
+        for leaves in leaves.chunks((POINTS_PER_CALL / 2).min((1 << 22) / self.corners.len())) {
             let keys: Vec<[Key; 2]> = leaves.iter().map(|&leaf| self.probes(leaf)).collect();
             let values = self.growth.evaluate(keys.as_flattened())?;
             self.follow_peak()?;
