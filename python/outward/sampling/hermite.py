@@ -126,9 +126,10 @@ class NumericalInverseHermite:
         construction_points: ArrayLike | None = None,
         random_state: Any = None,
     ) -> None:
-        if not isinstance(order, numbers.Real) or order is True or order not in (1, 3, 5):
+        if np.ndim(order) or order is True or order not in (1, 3, 5):
             raise ValueError(f"order must be 1, 3 or 5, but is {order!r}")
-        self._order, self._resolution = int(order), as_number(u_resolution, "u_resolution")
+        self._order = int(order)
+        self._resolution = as_number(u_resolution, "u_resolution")
         knots = () if construction_points is None else construction_points
         self.set_random_state(random_state)
         self._source = _Source(dist)
