@@ -6,6 +6,7 @@ from outward import conformal, metrics, ot, sampling
 from outward._core import __version__
 from outward._threads import get_n_threads, set_n_threads
 from outward.conformal import ConformalPredictor, Score, conformalize
+from outward.storage import load, save
 
 if TYPE_CHECKING:
     from outward.conformal import ConformalRegressor as ConformalRegressor
@@ -16,9 +17,11 @@ __all__ = [
     "__version__",
     "conformalize",
     "get_n_threads",
+    "load",
     "metrics",
     "ot",
     "sampling",
+    "save",
     "set_n_threads",
 ]
 

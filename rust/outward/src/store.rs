@@ -56,6 +56,7 @@ storable! {
     crate::laws => CellLaw, DensityCut;
     crate::smooth => SmoothMap;
     crate::predictive => Predictive;
+    crate::conformal => Distributions, Predictor;
     crate::sampling::hermite => HermiteTable;
     crate::sampling::interpolant => Interpolant;
 }
