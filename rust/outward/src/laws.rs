@@ -16,6 +16,8 @@ mod region;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use outward_sampling::Cumulative;
+
 pub use cut::DensityCut;
 pub use density::CellDensity;
 pub(crate) use density::RadialDensity;
@@ -56,7 +58,7 @@ pub struct CellLaw {
 struct Support {
     cells: Vec<u32>,
     weights: Vec<f64>,
-    cumulative: OnceLock<Vec<f64>>,
+    cumulative: OnceLock<Cumulative>,
 }
 
 impl CellLaw {
@@ -136,6 +138,12 @@ impl CellLaw {
             _ => self.cell(label).1,
         }
     }
+}
+
+/// The value in `slot`, built first if need be. No lock is held meanwhile, so the build may fail
+/// or be interrupted.
+pub(crate) fn cached<T>(slot: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    slot.get().map_or_else(|| build().map(|value| slot.get_or_init(|| value)), Ok)
 }
 
 fn ascending_order(cells: &[usize], n: usize) -> Result<Vec<usize>> {

@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 
 use ndarray::{Array2, ArrayView2};
 use outward_runtime::check;
+use outward_sampling::Cumulative;
 use outward_sampling::hermite::{Closures, HermiteTable, Options};
 use rand::Rng;
 
-use super::CellLaw;
 use super::design::{stream, uniform};
+use super::{CellLaw, cached};
 use crate::reference::Reference;
 use crate::reference::height::{Height, width};
 use crate::reference::locate::norm;
@@ -38,24 +39,15 @@ impl CellLaw {
     pub fn sample(&self, size: usize, rng: &mut impl Rng) -> Result<LabelledPoints> {
         let seed = rng.next_u64();
         let cumulative = self.support.as_ref().map(|support| {
-            support.cumulative.get_or_init(|| {
-                let mut total = 0.0;
-                support
-                    .weights
-                    .iter()
-                    .map(|weight| {
-                        total += weight;
-                        total
-                    })
-                    .collect()
-            })
+            cached(&support.cumulative, || Ok(Cumulative::from_weights(support.weights.clone())?.0))
         });
+        let cumulative = cumulative.transpose()?;
         let count = self.cell_count();
         labelled_points(&self.reference, size, |row, point| {
             let mut rng = stream(seed, row as u64);
             let pick = uniform(&mut rng);
             let index = match cumulative {
-                Some(sums) => sums.partition_point(|&sum| sum <= pick),
+                Some(cumulative) => cumulative.find(pick),
                 None => (pick * count as f64) as usize,
             };
             let label = self.cell(index.min(count - 1)).0;
@@ -171,7 +163,8 @@ pub(crate) fn place(
 }
 
 fn height_table(dimension: usize) -> Result<&'static HermiteTable> {
-    static TABLES: [Slot; check::MAX_DIMENSION + 1] = [const { OnceLock::new() }; _];
+    static TABLES: [OnceLock<HermiteTable>; check::MAX_DIMENSION + 1] =
+        [const { OnceLock::new() }; _];
     cached(&TABLES[dimension], || {
         let height = Height::new(dimension);
         table(|t| height.cdf(t), |t| height.density(t), 1.0)
@@ -179,18 +172,9 @@ fn height_table(dimension: usize) -> Result<&'static HermiteTable> {
 }
 
 fn normal_table() -> Result<&'static HermiteTable> {
-    static TABLE: Slot = OnceLock::new();
+    static TABLE: OnceLock<HermiteTable> = OnceLock::new();
     let cdf = |x: f64| 0.5 * libm::erfc(-x * FRAC_1_SQRT_2);
     cached(&TABLE, || table(cdf, |x| libm::exp(-0.5 * x * x) / TAU.sqrt(), 8.5))
-}
-
-type Slot = OnceLock<Box<HermiteTable>>;
-
-fn cached(slot: &Slot, build: impl FnOnce() -> Result<HermiteTable>) -> Result<&HermiteTable> {
-    match slot.get() {
-        Some(table) => Ok(table),
-        None => build().map(|table| &**slot.get_or_init(|| Box::new(table))),
-    }
 }
 
 fn table(cdf: impl Fn(f64) -> f64, pdf: impl Fn(f64) -> f64, reach: f64) -> Result<HermiteTable> {

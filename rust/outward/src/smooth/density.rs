@@ -7,7 +7,9 @@ use super::SmoothMap;
 use super::kernel::Order;
 use super::pieces::Workspace;
 use crate::laws::design::Design;
-use crate::laws::{CellLaw, Density, DensityCut, DensitySample, RadialDensity, place};
+use crate::laws::{
+    CellLaw, Density, DensityCut, DensitySample, RadialDensity, cached, check_mass, place,
+};
 use crate::{Error, Reference, Result, batch};
 
 /// By default a region is cut from this many points in each cell of a coarse partition.
@@ -41,17 +43,13 @@ impl SmoothMap {
     /// Where to cut the density so that the set above holds `mass`, not normalised. It is found
     /// from `per_cell` points of each reference cell, or by default from 16,384 in all.
     pub fn density_cut(&self, mass: f64, per_cell: Option<usize>) -> Result<DensityCut> {
-        crate::laws::check_mass(mass)?;
+        check_mass(mass)?;
         let reference = self.transport().reference()?;
         if let Some(per_cell) = per_cell {
             return self.density_sample(reference, per_cell)?.cut(mass);
         }
-        if let Some(sample) = self.0.sample.get() {
-            return sample.cut(mass);
-        }
         let coarse = Reference::new(COARSE_CELLS - 1, self.dimension())?;
-        let sample = self.density_sample(&coarse, COARSE_POINTS)?;
-        self.0.sample.get_or_init(|| sample).cut(mass)
+        cached(&self.0.sample, || self.density_sample(&coarse, COARSE_POINTS))?.cut(mass)
     }
 
     /// Refuses a law whose outermost cells are seen to reach outside the targets' hull, where the
