@@ -1,5 +1,7 @@
 """Reference laws and the smooth map, beside yemale."""
 
+from functools import partial
+
 import numpy as np
 from harness import compare, duration, header, row, seconds, threads
 from outward import ot
@@ -75,7 +77,7 @@ def reference(dimension):
     both("`expect`", lambda law: law.expect(squared_norm), *pair, 2)
     both(
         "`expect` with `rng`",
-        lambda law: law.expect(squared_norm, n_integration_points=8, rng=0),
+        lambda law: law.expect(squared_norm, n_integration_points=128 // dimension, rng=0),
         *pair,
         2,
     )
@@ -93,13 +95,24 @@ def weighted(dimension):
     both("`pdf`, a point", lambda law: law.pdf(points), *pair, 2, len(points))
     both("`expect`", lambda law: law.expect(squared_norm), *pair, 2)
     statistics(pair, dimension)
+    makers = [partial(type(law), law.reference, weights=weights) for law in pair]
+    for name, call in calls(dimension).items():
+        both(f"A new law and its {name}", lambda make, call=call: call(make()), *makers, 2)
+
+
+def calls(dimension):
+    return {
+        "`mean`": lambda law: law.mean(),
+        "`moment`": lambda law: law.moment((2,) * dimension),
+        "`covariance`": covariance,
+        "`entropy`": lambda law: law.entropy(),
+    }
 
 
 def statistics(pair, dimension):
-    both("`mean`", lambda law: law.mean(), *pair, 2)
-    both("`moment`", lambda law: law.moment((2,) * dimension), *pair, 2)
-    both("`covariance`", covariance, *pair, 2)
-    both("`entropy`", lambda law: law.entropy(), *pair, 2)
+    """Both libraries keep intermediate or final results between calls on one law."""
+    for name, call in calls(dimension).items():
+        both(f"{name}, repeated", call, *pair, 2)
 
 
 def mapped():

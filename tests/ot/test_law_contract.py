@@ -3,20 +3,16 @@ import pytest
 from cell_maps import Gaps, Stretch, inverses
 from law_contract import LawContract
 from outward import ot
-from outward.ot.law import Law
-from outward.ot.law_of_transport import mapped_distribution
 
 
 def weighted(n, dimension, **options):
     weights = np.random.default_rng(n).dirichlet(np.ones(n + 1))
-    return Law(ot.Reference(n, dimension), weights=weights, **options)
+    return ot.Law(ot.Reference(n, dimension), weights=weights, **options)
 
 
 def predictive():
     gaps = Gaps([-3, -1, 0.5, 0.75, 4, 6])
-    return mapped_distribution(
-        ot.fit(gaps.edges[1:-1]), gaps.forward, gaps.inverse, gaps.inverse_logabsdet
-    )
+    return ot.fit(gaps.edges[1:-1]).predictive_distribution(gaps.forward, **inverses(gaps))
 
 
 def stretched():
@@ -28,8 +24,8 @@ LAWS = {
     "reference on a line": lambda: ot.Reference(8, 1),
     "reference in the plane": lambda: ot.Reference(40, 2),
     "reference in 6 dimensions": lambda: ot.Reference(150, 6),
-    "one cell": lambda: Law(ot.Reference(300, 3), cells=[211]),
-    "some cells": lambda: Law(ot.Reference(60, 4), cells=[50, 2, 31], weights=[0.5, 0.2, 0.3]),
+    "one cell": lambda: ot.Law(ot.Reference(300, 3), cells=[211]),
+    "some cells": lambda: ot.Law(ot.Reference(60, 4), cells=[50, 2, 31], weights=[0.5, 0.2, 0.3]),
     "weighted on a line": lambda: weighted(10, 1),
     "weighted in 9 dimensions": lambda: weighted(120, 9),
     "predictive": predictive,

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from outward._core import laws
 from outward._inputs import Columns, Floats, Integers, as_count, as_points, frozen, shaped
+from outward.ot import law_sums as sums
 from outward.ot.density import DensityRegion, as_mass
-from outward.ot.law_inputs import as_labels, as_powers, as_values, as_weights, require_callable
+from outward.ot.law_inputs import as_labels, as_powers, as_weights, require_callable
 from outward.ot.law_map import Callback, CellMap
+from outward.ot.law_sums import Batch as Batch
 
 if TYPE_CHECKING:
     from outward.ot.reference import Reference
     from outward.ot.transport import Transport
-
-# Points in equal consecutive groups, and for each group the weight of each of its points.
-Batch: TypeAlias = tuple[Floats, Floats]
 
 # A law keeps its fixed integration points if they have at most this many coordinates: 16 MiB.
 _KEPT_VALUES = 1 << 21
@@ -52,7 +52,10 @@ class Law:
     _columns: Columns | None = None
     _cells: Integers | None = None
     _weights: Floats | None = None
+    # A law never changes, so it keeps its latest results beside the arguments that gave them.
     _kept: tuple[int, list[Batch]] | None = None
+    _last_moment: tuple[list[int], int, float] | None = None
+    _last_entropy: tuple[int, float] | None = None
 
     def __init__(
         self,
@@ -120,14 +123,7 @@ class Law:
         stratified random ones that make the estimate unbiased.
         """
         require_callable(function, "function", "a batch of points")
-        total: Any = None
-        for points, weights in self._nodes(n_integration_points, rng):
-            # Columns are contiguous, which makes most NumPy expressions several times quicker.
-            result = function(points.copy(order="F"))
-            values = as_values(result, len(points), None if total is None else total.shape)
-            part = laws.weighted_sum(values.reshape(len(points), -1), weights)
-            total = part.reshape(values.shape[1:]) + (0.0 if total is None else total)
-        return total
+        return sums.expect(self._nodes(n_integration_points, rng), function)
 
     def moment(self, powers: ArrayLike, *, n_integration_points: int = 64) -> float:
         """Return the raw moment `E[prod(X ** powers)]`, with one whole power a coordinate.
@@ -136,35 +132,28 @@ class Law:
         `Gamma(d/2) prod(Gamma((powers + 1)/2) / sqrt(pi)) / (Gamma((d + p)/2) (p + 1))`.
         """
         whole = as_powers(powers, self._dimension, self._columns)
-        if self._is_closed(n_integration_points):
-            return self._law.moment(whole)
-
-        def product(points: Floats) -> Floats:
-            result = np.ones(len(points))
-            for column, power in zip(points.T, whole, strict=True):
-                result *= column**power
-            return result
-
-        return float(self.expect(product, n_integration_points=n_integration_points))
+        last = self._last_moment
+        if last is None or last[0] != whole or last[1] != n_integration_points:
+            if self._is_closed(n_integration_points):
+                value = self._law.moment(whole)
+            else:
+                product = partial(sums.monomial, whole)
+                value = float(self.expect(product, n_integration_points=n_integration_points))
+            last = self._last_moment = (whole, n_integration_points, value)
+        return last[2]
 
     def mean(self, *, n_integration_points: int = 64) -> Floats:
         """Return the mean, with shape (d,)."""
         if self._is_closed(n_integration_points):
-            return self._law.mean()
-        parts = [laws.weighted_sum(*batch) for batch in self._nodes(n_integration_points)]
-        return np.sum(parts, axis=0)
+            return self._closed_mean.copy()
+        return sums.mean(self._nodes(n_integration_points))
 
     def covariance(self, *, n_integration_points: int = 64) -> Floats:
         """Return the covariance matrix, with shape (d, d)."""
         if self._is_closed(n_integration_points):
-            return self._law.covariance()
+            return self._closed_covariance.copy()
         mean = self.mean(n_integration_points=n_integration_points)
-        total = np.zeros((self._dimension, self._dimension))
-        for points, weights in self._nodes(n_integration_points):
-            scaled = (points - mean).T
-            scaled *= np.sqrt(weights).repeat(len(points) // len(weights))
-            total += scaled @ scaled.T
-        return total
+        return sums.covariance(self._nodes(n_integration_points), mean)
 
     def logpdf(self, point: ArrayLike) -> Any:
         """Return the log density at each point; minus infinity where the law has no mass."""
@@ -177,10 +166,15 @@ class Law:
 
     def entropy(self, *, n_integration_points: int = 64) -> float:
         """Return the differential entropy `E[-logpdf(X)]`, in nats."""
-        if self._is_closed(n_integration_points):
-            return self._law.entropy()
-        batches = self._node_densities(n_integration_points)
-        return -float(sum(laws.weighted_sum(logs[:, None], w)[0] for _, logs, w in batches))
+        last = self._last_entropy
+        if last is None or last[0] != n_integration_points:
+            if self._is_closed(n_integration_points):
+                value = self._law.entropy()
+            else:
+                batches = self._node_densities(n_integration_points)
+                value = -float(sums.mean((logs[:, None], w) for _, logs, w in batches)[0])
+            last = self._last_entropy = (n_integration_points, value)
+        return last[1]
 
     def density_region(
         self, mass: float, *, n_integration_points: int | None = None
@@ -198,11 +192,7 @@ class Law:
             cut = self._law.density_cut(level)
         else:
             count = as_count(n_integration_points, "n_integration_points", 1, most)
-            batches = [
-                (x, p, w.repeat(len(x) // len(w))) for x, p, w in self._node_densities(count)
-            ]
-            points, logs, weights = map(np.concatenate, zip(*batches, strict=True))
-            cut = laws.DensityCut(points, logs, weights, level)
+            cut = sums.density_cut(self._node_densities(count), level)
         return DensityRegion(self._log_density, cut, self._dimension, self._columns)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -212,6 +202,14 @@ class Law:
         cells = self._law.cell_count
         which = f"cell={self._law.cells()[0]}" if cells == 1 else f"n_cells={cells}"
         return f"Law({self.reference}, {which}, mapped={not self._closed_form})"
+
+    @cached_property
+    def _closed_mean(self) -> Floats:
+        return self._law.mean()
+
+    @cached_property
+    def _closed_covariance(self) -> Floats:
+        return self._law.covariance()
 
     def _draw(self, count: int, generator: np.random.Generator) -> Floats:
         points, labels = self._law.sample(count, _seed(generator))

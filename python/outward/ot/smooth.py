@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from outward._core import laws
 from outward._inputs import Floats, as_count, as_number, as_points, shaped
 from outward.ot.density import DensityRegion, as_mass
-from outward.ot.law import Batch, Law
+from outward.ot.law import Law
 from outward.ot.law_of_transport import one_point, reference_of
+from outward.ot.law_sums import Batch
 
 if TYPE_CHECKING:
     from outward.ot.transport import Transport
@@ -30,6 +31,11 @@ class SmoothMap:
             temperature = as_number(temperature, "temperature")
         self._transport = transport
         self._core = laws.SmoothMap(transport.core, temperature)
+
+    @property
+    def core(self) -> laws.SmoothMap:
+        """The extension's object."""
+        return self._core
 
     @property
     def transport(self) -> Transport:

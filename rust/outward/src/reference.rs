@@ -93,10 +93,12 @@ impl Reference {
         self.mid_radius(self.shell_of(label)).abs()
     }
 
+    #[inline]
     pub(crate) fn cells(&self) -> usize {
         self.0.cells
     }
 
+    #[inline]
     pub(crate) fn shell_of(&self, label: usize) -> Shell<'_> {
         self.shell(self.0.shells.group_of(label))
     }
@@ -105,6 +107,7 @@ impl Reference {
         (0..self.0.shells.groups).map(|index| self.shell(index))
     }
 
+    #[inline]
     fn shell(&self, index: usize) -> Shell<'_> {
         let Partition { shells, splits, .. } = &*self.0;
         let count = shells.count(index);
@@ -114,6 +117,7 @@ impl Reference {
 
     /// The radius with `cells_inside` cells' worth of probability within it. In one dimension it
     /// is signed and runs from -1.
+    #[inline]
     pub(crate) fn radius(&self, cells_inside: f64) -> f64 {
         let cells = self.cells() as f64;
         if self.dimension() == 1 {

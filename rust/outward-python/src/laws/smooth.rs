@@ -10,8 +10,8 @@ use pyo3::prelude::*;
 use super::cell_law::PyCellLaw;
 use super::density::PyDensityCut;
 use crate::errors::to_python;
-use crate::host;
 use crate::transport::PyTransport;
+use crate::{host, pickle};
 
 type Points<'py> = PyReadonlyArray2<'py, f64>;
 type Numbers<'py> = Bound<'py, PyArray1<f64>>;
@@ -39,6 +39,20 @@ impl PySmoothMap {
     #[getter]
     fn temperature(&self) -> f64 {
         self.0.temperature()
+    }
+
+    #[getter]
+    fn transport(&self) -> PyTransport {
+        PyTransport(self.0.transport().clone())
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<pickle::Reduced<'py>> {
+        pickle::reduce(this, &this.get().0)
+    }
+
+    #[staticmethod]
+    fn _restore(state: &[u8]) -> PyResult<Self> {
+        pickle::restore(state).map(Self)
     }
 
     fn map<'py>(&self, points: Points<'py>) -> PyResult<Rows<'py>> {

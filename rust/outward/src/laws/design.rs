@@ -37,6 +37,7 @@ impl Design {
     }
 
     /// The coordinates of a cell's point, one a call, each strictly between 0 and 1.
+    #[inline]
     pub fn point(&self, cell: usize, index: usize) -> impl FnMut() -> f64 {
         let key = mix(mix(self.seed.unwrap_or(0)) ^ cell as u64);
         let mut shifts = stream(key, u64::MAX);

@@ -113,7 +113,7 @@ pub(super) fn labelled_points(
     check::output_size(rows, dimension)?;
     let (mut points, mut labels) = (Array2::zeros((rows, dimension)), vec![0; rows]);
     let values = points.as_slice_mut().expect("a new array is row-major");
-    let step = batch::rows_per_piece(10.0 * dimension as f64);
+    let step = batch::rows_per_piece(25.0 * dimension as f64);
     let pieces = values.chunks_mut(step * dimension).zip(labels.chunks_mut(step)).enumerate();
     batch::for_each(pieces, |(piece, (points, labels))| {
         for (row, (point, label)) in points.chunks_exact_mut(dimension).zip(labels).enumerate() {
@@ -125,6 +125,7 @@ pub(super) fn labelled_points(
 }
 
 /// Writes the point of a cell that independent uniforms pick. The first sets the radius.
+#[inline]
 pub(crate) fn place(
     reference: &Reference,
     label: usize,

@@ -8,7 +8,8 @@ use super::draw::{labelled_points, place};
 use super::{CellLaw, LabelledPoints};
 use crate::{Error, Result};
 
-/// The coordinates in one batch: 2 MiB, which a callback's temporaries keep near the cache.
+/// The most points and coordinates in a batch: few enough to keep a callback's work in the cache.
+const BATCH_ROWS: usize = 1 << 15;
 const BATCH_VALUES: usize = 1 << 18;
 const MAX_NODES: usize = 1 << 31;
 
@@ -46,7 +47,12 @@ impl CellLaw {
         )?;
         let dimension = self.reference.dimension();
         let design = Design::new(per_cell, dimension, seed);
-        Ok(Integration { law: self.clone(), design, per_cell, rows: BATCH_VALUES / dimension })
+        Ok(Integration {
+            law: self.clone(),
+            design,
+            per_cell,
+            rows: BATCH_ROWS.min(BATCH_VALUES / dimension),
+        })
     }
 }
 

@@ -69,6 +69,7 @@ impl Angle {
     }
 
     /// The point of the circle at `share` of the way along the interval.
+    #[inline]
     pub fn along(&self, share: f64) -> Pair {
         // Turning from the start keeps the argument small, where the sine is quickest.
         let (sine, cosine) = libm::sincos(share * self.radians());

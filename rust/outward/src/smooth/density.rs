@@ -95,7 +95,7 @@ impl SmoothMap {
             return f64::NEG_INFINITY;
         }
         let units = 2.0 * pieces.log_unit_volume - self.dimension() as f64 * temperature.ln();
-        pieces.log_determinant(work, temperature, self.scales().neighbour_gap) + units
+        pieces.log_determinant(work, temperature) + units
     }
 
     fn log_density_of(&self, work: &mut Workspace, radial: RadialDensity) -> f64 {

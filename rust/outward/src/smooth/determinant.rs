@@ -1,5 +1,8 @@
 //! The log determinant of a blend's covariance, also where its weights underflow.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use nalgebra::DMatrix;
 
 use super::pieces::{Pieces, Workspace};
@@ -18,81 +21,101 @@ pub(super) fn log_determinant(matrix: &[f64], floor: f64, share: f64) -> Option<
 }
 
 impl Pieces {
-    /// The log determinant of the covariance just blended in `work`. `gap` is a typical difference
-    /// between neighbouring pieces.
-    pub fn log_determinant(&self, work: &mut Workspace, temperature: f64, gap: f64) -> f64 {
+    /// The log determinant of the covariance just blended in `work`.
+    pub fn log_determinant(&self, work: &mut Workspace, temperature: f64) -> f64 {
         if let Some(log) = log_determinant(&work.blend.covariance, 1e-12, 1e-6) {
             return log;
         }
-        // Some direction is spanned only by very light pieces: widen until they are all in.
+        // Some direction is spanned only by very light pieces. Take pieces from the heaviest down,
+        // until the rest are negligible even along the lightest direction.
         let count = self.potential().len();
-        let margin = 32.0 + (count as f64).ln();
-        let mut gap = (2.0 * margin * temperature).max(gap);
+        let margin = 28.0 + (count as f64).ln();
+        let mut gap = self.spanning_gap() + (margin + 20.0) * temperature;
         loop {
             self.find_near(work, gap);
-            let complete = work.near.len() == count || gap == f64::INFINITY;
-            match self.graded_log_determinant(&work.near, temperature) {
-                Some((log, lightest)) if complete || (margin - lightest) * temperature <= gap => {
-                    return log;
+            let best = work.near.iter().fold(f64::NEG_INFINITY, |best, piece| best.max(piece.1));
+            // The bits of numbers that are not negative are in the same order as the numbers.
+            let by_depth =
+                work.near.iter().map(|&(label, value)| Reverse(((best - value).to_bits(), label)));
+            let mut queue: BinaryHeap<_> = by_depth.collect();
+            let mut graded = Graded::new(self.units.len());
+            while let Some(Reverse((depth, label))) = queue.pop() {
+                let log_weight = -f64::from_bits(depth) / temperature;
+                if log_weight <= graded.lightest() - margin {
+                    return graded.log_determinant();
                 }
-                Some((_, lightest)) => gap = 1.01 * (margin - lightest) * temperature,
-                None if complete => return f64::NEG_INFINITY,
-                None => gap *= 8.0,
+                graded.add(self.slope(label), log_weight);
             }
+            let needed = (margin - graded.lightest()) * temperature;
+            if needed <= gap || work.near.len() == count {
+                return graded.log_determinant();
+            }
+            gap = if needed.is_finite() { 1.01 * needed } else { 2.0 * gap };
         }
     }
+}
 
-    /// Gram-Schmidt on the slopes, pivoted by weighted length in log space. Dividing each new axis
-    /// by its pivot leaves a covariance that is well conditioned. Also returns the least log pivot;
-    /// `None` if the slopes do not span.
-    fn graded_log_determinant(
-        &self,
-        near: &[(usize, f64)],
-        temperature: f64,
-    ) -> Option<(f64, f64)> {
-        let dimension = self.units.len();
-        let &(top, best) =
-            near.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| near.len() > dimension)?;
-        let log_weights: Vec<f64> =
-            near.iter().map(|piece| (piece.1 - best) / temperature).collect();
-        let mut residuals = Vec::with_capacity(near.len() * dimension);
-        for &(label, _) in near {
-            residuals
-                .extend(self.slope(label).zip(self.slope(top)).map(|(slope, top)| slope - top));
+/// Weighted slopes, heaviest first, in a basis that grows with their span. Each axis is scaled by
+/// the weighted length of the slope that opened it, so nothing that matters underflows.
+struct Graded {
+    first: Vec<f64>,
+    residual: Vec<f64>,
+    /// Orthonormal, one after another.
+    axes: Vec<f64>,
+    /// The log of each axis's squared scale.
+    levels: Vec<f64>,
+    /// For each slope, the root of its weight, and then its weighted, scaled coordinates.
+    rows: Vec<f64>,
+    dimension: usize,
+}
+
+impl Graded {
+    fn new(dimension: usize) -> Self {
+        let room = Vec::with_capacity;
+        let (first, residual, levels) = (room(dimension), room(dimension), room(dimension));
+        let (axes, rows) = (room(dimension * dimension), room(4 * dimension * (dimension + 1)));
+        Self { first, residual, axes, levels, rows, dimension }
+    }
+
+    /// The least level; minus infinity while the slopes do not span.
+    fn lightest(&self) -> f64 {
+        let spans = self.levels.len() == self.dimension;
+        self.levels.iter().copied().fold(if spans { 0.0 } else { f64::NEG_INFINITY }, f64::min)
+    }
+
+    fn add(&mut self, slope: impl Iterator<Item = f64>, log_weight: f64) {
+        let Self { first, residual, axes, levels, rows, dimension } = self;
+        residual.clear();
+        residual.extend(slope);
+        if first.is_empty() {
+            first.clone_from(residual);
         }
-        let mut scaled = DMatrix::zeros(near.len(), dimension);
-        let (mut log_scale, mut lightest, mut axis) = (0.0, 0.0_f64, vec![0.0; dimension]);
-        for mut column in scaled.column_iter_mut() {
-            let mut pivot = f64::NEG_INFINITY;
-            for (residual, log_weight) in residuals.chunks_exact_mut(dimension).zip(&log_weights) {
-                let square = dot(residual, residual);
-                if square < COPLANAR * COPLANAR {
-                    residual.fill(0.0);
-                } else if log_weight + square > pivot && log_weight + square.ln() > pivot {
-                    pivot = log_weight + square.ln();
-                    axis.iter_mut().zip(&*residual).for_each(|(a, r)| *a = r / square.sqrt());
-                }
-            }
-            if pivot == f64::NEG_INFINITY {
-                return None;
-            }
-            let rows = residuals.chunks_exact_mut(dimension).zip(&log_weights);
-            for ((residual, log_weight), out) in rows.zip(column.iter_mut()) {
-                let along = dot(residual, &axis);
-                // The bound only matters where a huge log weight has absorbed the pivot's length.
-                let exponent = (0.5 * (log_weight - pivot)).min(-COPLANAR.ln());
-                if exponent > -40.0 {
-                    *out = along * exponent.exp();
-                }
-                residual.iter_mut().zip(&axis).for_each(|(r, a)| *r -= along * a);
-            }
-            (log_scale, lightest) = (log_scale + pivot, lightest.min(pivot));
+        residual.iter_mut().zip(&*first).for_each(|(value, first)| *value -= first);
+        let root = |log: f64| if log < -100.0 { 0.0 } else { (0.5 * log).exp() };
+        let end = rows.len() + *dimension + 1;
+        rows.push(root(log_weight));
+        for (axis, level) in axes.chunks_exact(*dimension).zip(&*levels) {
+            let along = dot(residual, axis);
+            residual.iter_mut().zip(axis).for_each(|(value, axis)| *value -= along * axis);
+            rows.push(along * root(log_weight - level));
         }
-        let roots =
-            DMatrix::from_iterator(near.len(), 1, log_weights.iter().map(|log| (0.5 * log).exp()));
-        let total = roots.norm_squared();
-        let mean = scaled.tr_mul(&roots) / total;
-        let covariance = scaled.tr_mul(&scaled) / total - &mean * mean.transpose();
-        Some((log_scale + log_determinant(covariance.as_slice(), 0.0, 0.0)?, lightest))
+        let length = dot(residual, residual).sqrt();
+        if length > COPLANAR && levels.len() < *dimension {
+            axes.extend(residual.iter().map(|value| value / length));
+            levels.push(log_weight + 2.0 * length.ln());
+            rows.push(1.0);
+        }
+        rows.resize(end, 0.0);
+    }
+
+    /// The Gram determinant of the rows is the covariance's, times a power of the total weight.
+    fn log_determinant(&self) -> f64 {
+        if self.levels.len() < self.dimension {
+            return f64::NEG_INFINITY;
+        }
+        let width = self.dimension + 1;
+        let rows = DMatrix::from_row_slice(self.rows.len() / width, width, &self.rows);
+        let logs = rows.qr().unpack_r().map_diagonal(|pivot| 2.0 * pivot.abs().ln());
+        self.levels.iter().sum::<f64>() + logs.sum() - width as f64 * logs[0]
     }
 }

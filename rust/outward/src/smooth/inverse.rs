@@ -178,13 +178,18 @@ impl Newton<'_> {
                 break;
             }
             let there = self.evaluate(goal, &here.query + heat * &step);
-            let gain = match predicted > 8.0 * here.noise {
-                true => (here.value - there.value) / predicted,
-                // The value has no digits left to judge the step by; the gradient still has.
-                false => 1.0 - there.gradient.norm() / residual,
+            // Once the value has no digits left to judge a step by, the gradient still has.
+            let gain = if predicted > 8.0 * here.noise {
+                (here.value - there.value) / predicted
+            } else if goal == Goal::Hull || residual > TOLERANCE {
+                -0.5 * step.dot(&(&here.gradient + &there.gradient)) / predicted
+            } else {
+                1.0 - there.gradient.norm() / residual
             };
             if gain > 0.01 {
-                radius = (radius * if gain > 0.5 { 8.0 } else { 1.0 }).min(1e30);
+                if gain > 0.5 && radius < 100.0 * step.norm() {
+                    radius *= 8.0;
+                }
                 here = there;
             } else if residual < 0.01 * TOLERANCE && goal != Goal::Hull {
                 settled = true;

@@ -1,25 +1,17 @@
 //! The softmax of affine pieces at one point: its weights, and their mean and covariance.
 
-use std::f64::consts::{LN_2, LOG2_E};
+mod loops;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8};
-use fearless_simd_macros::simd;
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::{Level, dispatch};
+
+use loops::{covariance, exponentiate, list_above, mean, values};
 
 const LANES: usize = 8;
 /// Pieces are handled four vectors at a time, so that four chains of additions overlap.
 const VECTORS: usize = 4;
 const BLOCK: usize = LANES * VECTORS;
-
-/// Taylor coefficients of `2^x`, exact to rounding for `x` within a half.
-const EXP2: [f64; 13] = {
-    let (mut terms, mut order) = ([1.0; 13], 1);
-    while order < terms.len() {
-        terms[order] = terms[order - 1] * LN_2 / order as f64;
-        order += 1;
-    }
-    terms
-};
 
 /// One number for each piece of a block.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +35,11 @@ impl Panel {
     pub fn clear(&mut self) {
         self.count = 0;
         self.rows.clear();
+    }
+
+    pub fn slope(&self, index: usize) -> impl Iterator<Item = f64> {
+        let rows = &self.rows[index / BLOCK * (self.dimension + 1) + 1..][..self.dimension];
+        rows.iter().map(move |row| row.0.as_flattened()[index % BLOCK])
     }
 
     pub fn push(&mut self, slope: impl Iterator<Item = f64>, offset: f64) {
@@ -120,6 +117,20 @@ impl Blend {
         });
     }
 
+    /// Lists, in order, the pieces whose value is within `gap` of the best.
+    pub fn list_near(
+        &mut self,
+        panel: &Panel,
+        query: &[f64],
+        gap: f64,
+        near: &mut Vec<(usize, f64)>,
+    ) {
+        dispatch!(self.level, simd => {
+            let floor = values(simd, panel, query, &mut self.weights) - gap;
+            list_above(simd, &self.weights, floor.max(f64::MIN), near);
+        });
+    }
+
     /// The share of the weight that each of `count` pieces has.
     pub fn shares(&self, count: usize) -> Vec<f64> {
         let (scale, mut shares) = (self.total.recip(), Vec::with_capacity(count + BLOCK));
@@ -128,141 +139,6 @@ impl Blend {
         }
         shares.truncate(count);
         shares
-    }
-}
-
-type Vectors<S> = [f64x8<S>; VECTORS];
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, row: &Row) -> Vectors<S> {
-    let [a, b, c, d] = &row.0;
-    [
-        f64x8::from_slice(simd, a),
-        f64x8::from_slice(simd, b),
-        f64x8::from_slice(simd, c),
-        f64x8::from_slice(simd, d),
-    ]
-}
-
-#[inline(always)]
-fn store<S: Simd>([a, b, c, d]: Vectors<S>) -> Row {
-    Row([a.to_array(), b.to_array(), c.to_array(), d.to_array()])
-}
-
-#[inline(always)]
-fn add_products<S: Simd>(sums: &mut Vectors<S>, left: Vectors<S>, right: Vectors<S>) {
-    for part in 0..VECTORS {
-        sums[part] = left[part].mul_add(right[part], sums[part]);
-    }
-}
-
-#[inline(always)]
-fn largest<S: Simd>([a, b, c, d]: Vectors<S>) -> f64x8<S> {
-    a.max(b).max(c.max(d))
-}
-
-#[inline(always)]
-fn sum<S: Simd>([a, b, c, d]: Vectors<S>) -> f64x8<S> {
-    (a + b) + (c + d)
-}
-
-/// Writes each piece's value, and returns the largest.
-#[simd]
-fn values<S: Simd>(simd: S, panel: &Panel, query: &[f64], values: &mut Vec<Row>) -> f64 {
-    values.resize(panel.count.div_ceil(BLOCK), Row::default());
-    let mut best = f64x8::splat(simd, f64::NEG_INFINITY);
-    for (block, out) in panel.rows.chunks_exact(panel.dimension + 1).zip(values) {
-        let mut sums = load(simd, &block[0]);
-        for (row, &coordinate) in block[1..].iter().zip(query) {
-            add_products(&mut sums, load(simd, row), [f64x8::splat(simd, coordinate); VECTORS]);
-        }
-        best = best.max(largest(sums));
-        *out = store(sums);
-    }
-    best.reduce_max()
-}
-
-/// Turns each value into `2^(rate * (value - best))`, or zero if that exponent is below `floor`.
-#[simd]
-fn exponentiate<S: Simd>(simd: S, blend: &mut Blend, rate: f64, floor: f64) {
-    // Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
-    const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
-    let (zero, best) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, blend.best));
-    let mut total = zero;
-    blend.live.clear();
-    for (index, row) in blend.weights.iter_mut().enumerate() {
-        let mut parts = load(simd, row);
-        if !((largest(parts) - best) * rate).simd_ge(floor).any_true() {
-            *row = Row::default();
-            continue;
-        }
-        for part in &mut parts {
-            let exponent = (*part - best) * rate;
-            let kept = exponent.simd_ge(floor);
-            let exponent = exponent.max(floor);
-            let rounded = exponent + ROUNDER;
-            let fraction = exponent - (rounded - ROUNDER);
-            let mut power = f64x8::splat(simd, EXP2[12]);
-            for order in (0..12).rev() {
-                power = power.mul_add(fraction, EXP2[order]);
-            }
-            *part = kept.select(power * f64x8::from_bits(rounded.to_bits() << 52), zero);
-        }
-        total += sum(parts);
-        *row = store(parts);
-        blend.live.push(index);
-    }
-    blend.total = total.reduce_sum();
-}
-
-#[simd]
-fn mean<S: Simd>(simd: S, panel: &Panel, blend: &mut Blend) {
-    let height = panel.dimension + 1;
-    for (column, mean) in blend.mean.iter_mut().enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
-        for &block in &blend.live {
-            let slopes = load(simd, &panel.rows[block * height + 1 + column]);
-            add_products(&mut sums, load(simd, &blend.weights[block]), slopes);
-        }
-        *mean = sum(sums).reduce_sum() / blend.total;
-    }
-}
-
-/// Sums products about the mean, so that a narrow blend keeps its digits.
-#[simd]
-fn covariance<S: Simd>(simd: S, panel: &Panel, blend: &mut Blend) {
-    let (dimension, zero) = (panel.dimension, f64x8::splat(simd, 0.0));
-    blend.centred.resize(dimension, Row::default());
-    blend.products.clear();
-    blend.products.resize(dimension * (dimension + 1) / 2, [0.0; LANES]);
-    for &block in &blend.live {
-        let weights = load(simd, &blend.weights[block]);
-        let slopes = &panel.rows[block * (dimension + 1) + 1..][..dimension];
-        let mut products = blend.products.iter_mut();
-        for (column, (row, &mean)) in slopes.iter().zip(&blend.mean).enumerate() {
-            let mut own = load(simd, row);
-            let mut weighted = [zero; VECTORS];
-            for part in 0..VECTORS {
-                own[part] -= mean;
-                weighted[part] = own[part] * weights[part];
-            }
-            blend.centred[column] = store(own);
-            for (other, product) in blend.centred[..=column].iter().zip(&mut products) {
-                let other = load(simd, other);
-                let mut total = f64x8::from_slice(simd, product);
-                for part in 0..VECTORS {
-                    total = weighted[part].mul_add(other[part], total);
-                }
-                *product = total.to_array();
-            }
-        }
-    }
-    blend.covariance.resize(dimension * dimension, 0.0);
-    let pairs = (0..dimension).flat_map(|row| (0..=row).map(move |column| (row, column)));
-    for ((row, column), product) in pairs.zip(&blend.products) {
-        let entry = f64x8::from_slice(simd, product).reduce_sum() / blend.total;
-        blend.covariance[row * dimension + column] = entry;
-        blend.covariance[column * dimension + row] = entry;
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use super::kernel::{Blend, Order, Panel};
-use crate::cloud::{absolute_sum, dot, rounding};
+use crate::cloud::{absolute_sum, rounding};
 use crate::{Error, Potential, Result, Transport};
 
 /// The pieces that a blend skips weigh at most `exp(-NEGLIGIBLE)` together.
@@ -24,8 +24,9 @@ pub(super) struct Pieces {
     flat: OnceLock<Panel>,
     /// A piece this many temperatures below the best is skipped.
     cutoff: f64,
-    /// Below this temperature the potential's tree finds the pieces that matter.
-    search_below: f64,
+    /// Within a smaller gap of the best, the potential's tree finds pieces sooner than a scan.
+    searchable_gap: f64,
+    spanning_gap: OnceLock<f64>,
 }
 
 /// Room for the work at one point after another.
@@ -47,17 +48,23 @@ impl Pieces {
             libm::scalbn(1.0, libm::frexp(reach).1.clamp(-1000, 1000))
         };
         let units: Vec<f64> = potential.slopes().columns().into_iter().map(unit).collect();
+        let mut all = Panel::new(potential.dimension());
+        for (slope, &offset) in potential.slopes().rows().into_iter().zip(potential.offsets()) {
+            all.push(slope.iter().zip(&units).map(|(slope, unit)| slope / unit), offset);
+        }
         let mut pieces = Self {
             transport: transport.clone(),
             log_unit_volume: units.iter().map(|unit| unit.ln()).sum(),
             units,
-            all: Panel::new(potential.dimension()),
+            all,
             flat: OnceLock::new(),
             cutoff: NEGLIGIBLE + (potential.len() as f64).ln(),
-            search_below: 0.0,
+            searchable_gap: 0.0,
+            spanning_gap: OnceLock::new(),
         };
-        pieces.all = pieces.panel(|label| potential.offsets()[label]);
-        pieces.search_below = pieces.searchable_gap() / pieces.cutoff;
+        if 8.0 * potential.nanoseconds_per_query() < potential.len() as f64 {
+            pieces.searchable_gap = pieces.usual_gap(potential.len() / SEARCH_SHARE);
+        }
         pieces
     }
 
@@ -78,8 +85,7 @@ impl Pieces {
     }
 
     pub fn slope(&self, label: usize) -> impl Iterator<Item = f64> {
-        let slopes = self.potential().slopes().to_slice().expect("slopes are row-major");
-        slopes[label * self.units.len()..].iter().zip(&self.units).map(|(slope, unit)| slope / unit)
+        self.all.slope(label)
     }
 
     /// Sets the workspace's query to a source point.
@@ -106,7 +112,7 @@ impl Pieces {
     /// Blends the pieces at the workspace's query.
     pub fn blend(&self, work: &mut Workspace, temperature: f64, order: Order) {
         let mut panel = &self.all;
-        if temperature < self.search_below {
+        if self.cutoff * temperature < self.searchable_gap {
             self.find_near(work, self.cutoff * temperature);
             work.panel.clear();
             for &(label, _) in &work.near {
@@ -124,69 +130,66 @@ impl Pieces {
 
     /// Blends with every offset zero, which leaves only the shape of the targets.
     pub fn blend_flat(&self, work: &mut Workspace) {
-        let flat = self.flat.get_or_init(|| self.panel(|_| 0.0));
+        let flat = self.flat.get_or_init(|| {
+            let mut flat = Panel::new(self.units.len());
+            (0..self.potential().len()).for_each(|label| flat.push(self.slope(label), 0.0));
+            flat
+        });
         work.blend.compute(flat, &work.query, 1.0, self.cutoff, Order::Covariance);
     }
 
     /// Lists the pieces within `gap` of the best at the workspace's query.
     pub fn find_near(&self, work: &mut Workspace, gap: f64) {
-        let (potential, Workspace { query, near, point, .. }) = (self.potential(), work);
+        let (potential, Workspace { query, near, point, blend, .. }) = (self.potential(), work);
+        if gap >= self.searchable_gap {
+            return blend.list_near(&self.all, query, gap, near);
+        }
         self.point_of(query, point);
         let size: f64 = point.iter().zip(&self.units).map(|(z, unit)| (z * unit).abs()).sum();
         let slack = 4.0 * rounding(point.len()) * (size + absolute_sum(query) + gap);
         near.clear();
-        match gap + slack < 1e300 {
-            true => {
-                potential.for_each_within(point, gap + slack, |label, _| near.push((label, 0.0)))
-            }
-            false => near.extend((0..potential.len()).map(|label| (label, 0.0))),
-        }
-        // One order and one test, so that results never depend on the shape of the tree.
-        near.sort_unstable_by_key(|piece| piece.0);
-        for (label, value) in near.iter_mut() {
-            let product: f64 = self.slope(*label).zip(&*query).map(|(slope, x)| slope * x).sum();
-            *value = product - potential.offsets()[*label];
-        }
+        potential.for_each_within(point, gap + slack, |label, _| {
+            let product: f64 = self.slope(label).zip(&*query).map(|(slope, x)| slope * x).sum();
+            near.push((label, product - potential.offsets()[label]));
+        });
+        // One test and one order, so that results never depend on the shape of the tree.
         let best = near.iter().fold(f64::NEG_INFINITY, |best, piece| best.max(piece.1));
         near.retain(|piece| best - piece.1 <= gap);
+        near.sort_unstable_by_key(|piece| piece.0);
     }
 
     /// A rough cost of one blend.
     pub fn nanoseconds(&self, temperature: f64, order: Order) -> f64 {
         let (count, dimension) = (self.potential().len() as f64, self.units.len() as f64);
         let products = if order == Order::Covariance { 0.02 * dimension * dimension } else { 0.0 };
-        if temperature < self.search_below {
-            let kept = (temperature / self.search_below).powf(0.5 * dimension) * count
+        if self.cutoff * temperature < self.searchable_gap {
+            let kept = (self.cutoff * temperature / self.searchable_gap).powf(0.5 * dimension)
+                * count
                 / SEARCH_SHARE as f64;
             return 2.0 * self.potential().nanoseconds_per_query() + 20.0 * kept;
         }
         50.0 + count * (0.3 + 0.08 * dimension + products)
     }
 
-    fn panel(&self, offset: impl Fn(usize) -> f64) -> Panel {
-        let mut panel = Panel::new(self.units.len());
-        (0..self.potential().len()).for_each(|label| panel.push(self.slope(label), offset(label)));
-        panel
-    }
-
-    /// The gap within which a search keeps few enough pieces to pay, at a few source points.
-    fn searchable_gap(&self) -> f64 {
-        let (potential, source) = (self.potential(), self.transport.source());
-        let kept = potential.len() / SEARCH_SHARE;
-        if 8.0 * potential.nanoseconds_per_query() > potential.len() as f64 {
-            return 0.0;
-        }
-        let slopes = potential.slopes().to_slice().expect("slopes are row-major");
+    /// The usual gap between the best piece and the one `rank` places below, at source points.
+    fn usual_gap(&self, rank: usize) -> f64 {
+        let (source, mut work) = (self.transport.source(), self.workspace());
         let mut gaps = [1, 3, 5].map(|sixth| {
-            let row = source.row(sixth * source.nrows() / 6);
-            let query: Vec<f64> = row.iter().zip(potential.origin()).map(|(z, o)| z - o).collect();
-            let pieces = slopes.chunks_exact(query.len()).zip(potential.offsets());
-            let mut values: Vec<f64> =
-                pieces.map(|(slope, offset)| dot(slope, &query) - offset).collect();
-            let (above, &mut edge, _) = values.select_nth_unstable_by(kept, |a, b| b.total_cmp(a));
-            above.iter().fold(edge, |best, &value| best.max(value)) - edge
+            if self.aim(&source.row(sixth * source.nrows() / 6).to_vec(), &mut work).is_err() {
+                return 0.0;
+            }
+            work.blend.list_near(&self.all, &work.query, f64::INFINITY, &mut work.near);
+            let rank = rank.min(work.near.len() - 1);
+            let (above, edge, _) =
+                work.near.select_nth_unstable_by(rank, |a, b| b.1.total_cmp(&a.1));
+            above.iter().fold(edge.1, |best, piece| best.max(piece.1)) - edge.1
         });
         gaps.sort_by(f64::total_cmp);
         gaps[1]
+    }
+
+    /// A gap that usually holds enough pieces to span every direction.
+    pub fn spanning_gap(&self) -> f64 {
+        *self.spanning_gap.get_or_init(|| self.usual_gap(3 * self.units.len() + 2))
     }
 }
