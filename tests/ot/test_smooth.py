@@ -19,7 +19,11 @@ def exact_log_determinant(transport, temperature, point):
     """Rational arithmetic on weights that have an unbounded exponent."""
     values = (transport.targets @ point - transport.phi) / temperature
     weights = np.array([Fraction(decimal.Decimal(log).exp()) for log in values - values.max()])
-    rows = np.vectorize(Fraction)(np.c_[np.ones(len(values)), transport.targets])
+    # Centres on one ray must be collinear exactly, not only to rounding.
+    exact, reference = np.vectorize(lambda value: Fraction(round(value, 12))), transport.reference
+    rows = np.c_[
+        [Fraction(1)] * len(values), exact(reference.ranks)[:, None] * exact(reference.signs)
+    ]
     matrix = (rows.T * weights) @ rows / weights.sum()
     total = 0.0
     while len(matrix):
@@ -103,7 +107,7 @@ def test_density_integrates_to_the_reference_mass_of_the_hull():
     hull_mass = np.mean(1 / (directions @ facets[:, :2].T / -facets[:, 2]).max(axis=1))
     # Polar coordinates about the preimage of the origin cancel the density's pole.
     radii = np.arange(0.025, 25, 0.05)
-    points = smooth.inverse([0, 0]) + radii[:, None, None] * directions[::6]
+    points = smooth.inverse([0, 0]) + radii[:, None, None] * directions
     total = 2 * np.pi * 0.05 * radii @ smooth.density(points).mean(axis=1)
     assert total == pytest.approx(hull_mass, abs=1e-4)
     assert smooth.density_region(hull_mass - 0.003).mass >= hull_mass - 0.003

@@ -8,6 +8,7 @@ mod density;
 mod determinant;
 mod inverse;
 mod kernel;
+mod newton;
 mod pieces;
 mod scales;
 
