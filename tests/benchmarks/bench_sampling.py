@@ -19,7 +19,7 @@ def bell(x):
     squares = (x - 0.3) ** 2
     if x.ndim == 1:
         return np.exp(-0.5 * squares) / math.sqrt(math.tau)
-    return np.exp(-0.5 * squares @ np.ones(x.shape[1])) / math.tau ** (x.shape[1] / 2)
+    return np.exp(-0.5 * np.einsum("ij->i", squares)) / math.tau ** (x.shape[1] / 2)
 
 
 def edges(dimension):
