@@ -114,6 +114,10 @@ impl Potential {
         self.slopes.view()
     }
 
+    pub(crate) fn slope_cloud(&self) -> &Cloud {
+        &self.slopes
+    }
+
     /// The offset of each piece. The least is zero.
     pub fn offsets(&self) -> &[f64] {
         &self.offsets

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use assign::{Assignment, assign};
 pub use fit::{Target, fit};
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2};
 
 use crate::cloud::Cloud;
 use crate::reference::Reference;
@@ -140,15 +140,20 @@ impl Transport {
     /// The closed cell of a label as `normals @ z <= limits`, one row for each other label.
     pub fn halfspaces(&self, label: usize) -> Result<(Array2<f64>, Array1<f64>)> {
         self.check_label(label)?;
-        let others: Vec<usize> = (0..=self.n()).filter(|&other| other != label).collect();
-        let normals = self.targets().select(Axis(0), &others) - self.targets().row(label);
-        let (offsets, origin) = (self.potential().offsets(), self.potential().origin());
-        let limit = |(normal, &other): (ndarray::ArrayView1<f64>, &usize)| {
-            let shift: f64 =
-                normal.iter().zip(origin).map(|(normal, origin)| normal * origin).sum();
-            offsets[other] - offsets[label] + shift
-        };
-        let limits = normals.rows().into_iter().zip(&others).map(limit).collect();
+        let (potential, dimension) = (self.potential(), self.dimension());
+        let (slopes, offsets) = (potential.slope_cloud(), potential.offsets());
+        let (mut normals, mut limits) =
+            (Array2::zeros((self.n(), dimension)), Array1::zeros(self.n()));
+        let rows = normals.as_slice_mut().expect("a new array").chunks_exact_mut(dimension);
+        let own = slopes.row(label);
+        for (row, (normal, limit)) in rows.zip(&mut limits).enumerate() {
+            let other = row + usize::from(row >= label);
+            *limit = offsets[other] - offsets[label];
+            for (axis, (normal, slope)) in normal.iter_mut().zip(slopes.row(other)).enumerate() {
+                *normal = slope - own[axis];
+                *limit += *normal * potential.origin()[axis];
+            }
+        }
         Ok((normals, limits))
     }
 

@@ -11,8 +11,9 @@ use crate::cloud::Cloud;
 
 /// Far above the rounding in a rotation and a bound, and far too small to slow a search.
 pub(super) const MARGIN: f64 = 256.0 * f64::EPSILON;
-/// Enough levels for `u32::MAX` points.
-pub(super) const MAX_DEPTH: usize = 10;
+/// Enough levels for 33 million points.
+pub(super) const MAX_DEPTH: usize = 7;
+const _: () = assert!(LEAF * LANES.pow(MAX_DEPTH as u32) > crate::check::MAX_POINTS);
 /// A parabola that bends too much loosens a bound more than one that bends too little.
 const DAMPING: f64 = 0.75;
 /// Anchors sampled to shape one child's parabolas.

@@ -116,6 +116,16 @@ fn child_bounds<S: Simd>(
     [bounds]
 }
 
+/// One query's place in the tree.
+#[derive(Clone, Copy)]
+struct Walk<S: Simd> {
+    rotated: [f64; MAX_TREE_DIMENSION],
+    margin: f64,
+    child: usize,
+    /// At each level, the bounds of the children not yet visited.
+    trail: [[f64x8<S>; 1]; MAX_DEPTH],
+}
+
 /// Depth first, the most promising child first. `D` is the dimension, or 0 to read it at run time.
 #[simd]
 pub(super) fn descend<S: Simd, const D: usize>(
@@ -126,31 +136,46 @@ pub(super) fn descend<S: Simd, const D: usize>(
     block: &mut [Finds; BLOCK],
 ) {
     let dimension = if D == 0 { index.dimension } else { D };
-    let top = tree.levels.len() - 1;
-    let mut trail = [([f64x8::splat(simd, 0.0)], 0); MAX_DEPTH];
-    for (query, finds) in queries.chunks_exact(dimension).zip(block) {
-        let mut rotated = [0.0; MAX_TREE_DIMENSION];
-        let rotated = &mut rotated[..dimension];
-        tree.frame.rotate(query, rotated);
-        let margin = MARGIN * index.size(query);
-        let (mut level, mut node) = (top, 0);
-        let mut bounds = child_bounds(simd, &tree.levels[top], 0, rotated, margin);
+    let leaf_at = |leaf: usize| &index.leaves[leaf * (dimension + 1)..][..dimension + 1];
+    let queries = queries.chunks_exact(dimension);
+    let mut walks = [Walk {
+        rotated: [0.0; MAX_TREE_DIMENSION],
+        margin: 0.0,
+        child: 0,
+        trail: [[f64x8::splat(simd, 0.0)]; MAX_DEPTH],
+    }; BLOCK];
+    let walks = &mut walks[..queries.len()];
+    for (walk, query) in walks.iter_mut().zip(queries.clone()) {
+        tree.frame.rotate(query, &mut walk.rotated[..dimension]);
+        walk.margin = MARGIN * index.size(query);
+    }
+    // The first way down has no choice to mispredict, so the queries take it side by side.
+    for (depth, level) in tree.levels.iter().enumerate().rev() {
+        for walk in walks.iter_mut() {
+            let mut bounds =
+                child_bounds(simd, level, walk.child, &walk.rotated[..dimension], walk.margin);
+            let lane = take_largest(simd, &mut bounds, f64::MIN).map_or(0, |(lane, _)| lane);
+            (walk.trail[depth], walk.child) = (bounds, walk.child * LANES + lane);
+        }
+    }
+    for ((walk, query), finds) in walks.iter().zip(queries.clone()).zip(block.iter_mut()) {
+        offer_leaf(simd, walk.child, leaf_values(simd, leaf_at(walk.child), [query])[0], finds);
+    }
+    for ((walk, query), finds) in walks.iter_mut().zip(queries).zip(block) {
+        let (mut depth, mut node, mut bounds) = (0, walk.child / LANES, walk.trail[0]);
         loop {
             match take_largest(simd, &mut bounds, finds.floor) {
-                None if level == top => break,
-                None => {
-                    level += 1;
-                    (bounds, node) = trail[level];
-                }
-                Some((lane, _)) if level == 0 => {
-                    let child = node * LANES + lane;
-                    let leaf = &index.leaves[child * (dimension + 1)..][..dimension + 1];
-                    offer_leaf(simd, child, leaf_values(simd, leaf, [query])[0], finds);
+                None if depth + 1 == tree.levels.len() => break,
+                None => (depth, node, bounds) = (depth + 1, node / LANES, walk.trail[depth + 1]),
+                Some((lane, _)) if depth == 0 => {
+                    let leaf = node * LANES + lane;
+                    offer_leaf(simd, leaf, leaf_values(simd, leaf_at(leaf), [query])[0], finds);
                 }
                 Some((lane, _)) => {
-                    trail[level] = (bounds, node);
-                    (level, node) = (level - 1, node * LANES + lane);
-                    bounds = child_bounds(simd, &tree.levels[level], node, rotated, margin);
+                    walk.trail[depth] = bounds;
+                    (depth, node) = (depth - 1, node * LANES + lane);
+                    let rotated = &walk.rotated[..dimension];
+                    bounds = child_bounds(simd, &tree.levels[depth], node, rotated, walk.margin);
                 }
             }
         }

@@ -4,8 +4,8 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::problem::{Problem, Solved};
-use super::{Chains, NONE};
-use crate::cloud::{absolute_sum, dot};
+use super::{Chains, NONE, ascending};
+use crate::cloud::dot;
 
 const LANES: usize = 8;
 type Lanes = [f64; LANES];
@@ -27,12 +27,12 @@ impl Table {
         let mut columns = vec![[0.0; LANES]; width * dimension];
         for index in 0..len {
             for (axis, &value) in right(index).iter().enumerate() {
-                columns[index / LANES * dimension + axis][index % LANES] = value;
+                columns[axis * width + index / LANES][index % LANES] = value;
             }
         }
-        let (mut gains, level) = (Vec::with_capacity(len * width), Level::new());
-        for point in (0..len).map(left) {
-            dispatch!(level, simd => products(simd, point, &columns, &mut gains));
+        let (mut gains, level) = (vec![[0.0; LANES]; len * width], Level::new());
+        for (point, gains) in (0..len).map(left).zip(gains.chunks_exact_mut(width)) {
+            dispatch!(level, simd => add_products(simd, point, &columns, gains));
         }
         Self { width, gains, level }
     }
@@ -47,14 +47,20 @@ impl Table {
 }
 
 #[simd]
-fn products<S: Simd>(simd: S, point: &[f64], columns: &[Lanes], products: &mut Vec<Lanes>) {
-    for block in columns.chunks_exact(point.len()) {
-        let mut sum = f64x8::splat(simd, 0.0);
-        for (lanes, &value) in block.iter().zip(point) {
-            sum += f64x8::load_array_ref(simd, lanes) * value;
+fn add_products<S: Simd>(simd: S, point: &[f64], columns: &[Lanes], sums: &mut [Lanes]) {
+    for (column, &value) in columns.chunks_exact(sums.len()).zip(point) {
+        // References in many dimensions leave most coordinates at zero.
+        if value != 0.0 {
+            for (sum, lanes) in sums.iter_mut().zip(column) {
+                (load(simd, sum) + load(simd, lanes) * value).store_array(sum);
+            }
         }
-        products.push(sum.to_array());
     }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, lanes: &Lanes) -> f64x8<S> {
+    f64x8::load_array_ref(simd, lanes)
 }
 
 /// Dijkstra's method over the columns of a table.
@@ -67,28 +73,14 @@ struct Sweep {
 }
 
 impl Sweep {
-    /// Starts at `row`. Each settled column leads on to the row `next(column)`, until there is none.
-    fn run(&mut self, table: &Table, prices: &[f64], mut row: usize, next: impl Fn(usize) -> u32) {
+    /// Starts at `row`. A settled column leads on to the row `next[column]`, until there is none
+    /// or every column with a finite price is settled.
+    fn run(&mut self, table: &Table, prices: &[Lanes], row: usize, next: &[u32]) {
         self.state.clear();
-        self.state.resize(table.width, [[f64::INFINITY; LANES]; 3]);
-        for (state, prices) in self.state.iter_mut().zip(prices.chunks(LANES)) {
-            state[1][..prices.len()].copy_from_slice(prices);
-        }
+        self.state
+            .extend(prices.iter().map(|&prices| [[f64::INFINITY; LANES], prices, [0.0; LANES]]));
         self.settled.clear();
-        let mut base = 0.0;
-        for _ in prices.iter().filter(|price| price.is_finite()) {
-            let (gains, state) = (table.row(row), &mut self.state[..]);
-            let (column, distance) =
-                dispatch!(table.level, simd => relax(simd, gains, row, base, state));
-            self.settled.push((column, distance));
-            let state = &mut self.state[column / LANES];
-            (state[0][column % LANES], state[1][column % LANES]) = (f64::INFINITY, f64::INFINITY);
-            if next(column) == NONE {
-                return;
-            }
-            row = next(column) as usize;
-            base = distance - prices[column] + table.gain(row, column);
-        }
+        dispatch!(table.level, simd => settle_all(simd, self, table, prices.as_flattened(), row, next));
     }
 
     fn reached_from(&self, column: usize) -> usize {
@@ -96,64 +88,101 @@ impl Sweep {
     }
 }
 
-/// Lowers the distances through one row, and returns the nearest open column.
 #[simd]
-fn relax<S: Simd>(
+fn settle_all<S: Simd>(
     simd: S,
-    gains: &[Lanes],
-    row: usize,
-    base: f64,
-    state: &mut [[Lanes; 3]],
-) -> (usize, f64) {
-    let splat = |value: f64| f64x8::splat(simd, value);
-    let load = |lanes: &Lanes| f64x8::load_array_ref(simd, lanes);
-    let (mut least, mut nearest) = (splat(f64::INFINITY), splat(0.0));
-    let mut columns = f64x8::from_fn(simd, |lane| lane as f64);
-    for (gains, [distances, prices, sources]) in gains.iter().zip(state) {
-        let reached = load(prices) - load(gains) + base;
-        let lower = reached.simd_lt(load(distances));
-        let lowest = reached.min(load(distances));
-        lowest.store_array(distances);
-        lower.select(splat(row as f64), load(sources)).store_array(sources);
-        nearest = lowest.simd_lt(least).select(columns, nearest);
-        least = least.min(lowest);
-        columns += LANES as f64;
+    sweep: &mut Sweep,
+    table: &Table,
+    prices: &[f64],
+    mut row: usize,
+    next: &[u32],
+) {
+    let infinite = f64x8::splat(simd, f64::INFINITY);
+    let lanes = f64x8::from_fn(simd, |lane| lane as f64);
+    let mut base = 0.0;
+    loop {
+        let (mut least, mut nearest, mut columns) = (infinite, lanes, lanes);
+        let source = f64x8::splat(simd, row as f64);
+        for (gains, [distances, prices, sources]) in table.row(row).iter().zip(&mut sweep.state) {
+            let reached = load(simd, prices) - load(simd, gains) + base;
+            let lower = reached.simd_lt(load(simd, distances));
+            let lowest = reached.min(load(simd, distances));
+            lowest.store_array(distances);
+            lower.select(source, load(simd, sources)).store_array(sources);
+            nearest = lowest.simd_lt(least).select(columns, nearest);
+            least = least.min(lowest);
+            columns += LANES as f64;
+        }
+        let distance = least.reduce_min();
+        if distance == f64::INFINITY {
+            return;
+        }
+        let lane = least.simd_le(distance).to_bitmask().trailing_zeros() as usize % LANES;
+        let column = nearest.as_array()[lane] as usize;
+        sweep.settled.push((column, distance));
+        // Whole vectors are written, because one lane would stall the next load.
+        for field in &mut sweep.state[column / LANES][..2] {
+            lanes.simd_eq(lane as f64).select(infinite, load(simd, field)).store_array(field);
+        }
+        if next[column] == NONE {
+            return;
+        }
+        row = next[column] as usize;
+        base = distance - prices[column] + table.gain(row, column);
     }
-    let distance = least.reduce_min();
-    let lane = least.simd_le(distance).to_bitmask().trailing_zeros() as usize % LANES;
-    (nearest.to_array()[lane] as usize, distance)
+}
+
+/// Values in whole vectors, the spare lanes infinite.
+fn padded(values: impl ExactSizeIterator<Item = f64>) -> Vec<Lanes> {
+    let mut lanes = vec![[f64::INFINITY; LANES]; values.len().div_ceil(LANES)];
+    lanes.as_flattened_mut().iter_mut().zip(values).for_each(|(lane, value)| *lane = value);
+    lanes
+}
+
+/// The prices that would be about right if both clouds were round: targets go by their distance
+/// from the middle to the sources that are as far out.
+fn radial_prices(problem: &Problem) -> Vec<f64> {
+    let (len, dimension) = (problem.len(), problem.targets.dimension);
+    let mut source_radii: Vec<f64> = (0..len).map(|slot| norm(problem.source(slot))).collect();
+    source_radii.sort_unstable_by(f64::total_cmp);
+    let radii: Vec<f64> = problem.targets.rows().map(norm).collect();
+    // In many dimensions even the best source points only partly along its target.
+    let alignment = (f64::from(len.ilog2() + 1) / dimension as f64).sqrt().min(1.0);
+    let (mut prices, mut price, mut inner) = (vec![0.0; len], 0.0, 0.0);
+    for (target, slope) in ascending(&radii).into_iter().zip(source_radii) {
+        price += alignment * slope * (radii[target as usize] - inner);
+        (prices[target as usize], inner) = (price, radii[target as usize]);
+    }
+    if price.is_finite() { prices } else { vec![0.0; len] }
+}
+
+fn norm(point: &[f64]) -> f64 {
+    dot(point, point).sqrt()
 }
 
 /// The slot at each target, and prices under which no slot prefers another.
 fn assign(problem: &Problem) -> (Vec<u32>, Vec<f64>) {
     let (len, targets) = (problem.len(), &problem.targets);
     let table = Table::new(len, |slot| problem.source(slot), |target| targets.row(target));
-    // The prices that would be right if the source were a multiple of the targets.
-    let usual = |size: &dyn Fn(usize) -> f64| {
-        *(0..len).map(size).collect::<Vec<_>>().select_nth_unstable_by(len / 2, f64::total_cmp).1
-    };
-    let source_size = usual(&|slot| absolute_sum(problem.source(slot)));
-    let target_size =
-        usual(&|target| absolute_sum(targets.row(target))).max(1e-3 * targets.reach());
-    let guess = |point: &[f64]| dot(point, point) / target_size * source_size / 2.0;
-    let mut prices: Vec<f64> =
-        targets.rows().map(guess).map(|price| if price < 1e305 { price } else { 0.0 }).collect();
-
+    let mut prices = padded(radial_prices(problem).into_iter());
     let (mut occupants, mut held) = (vec![NONE; len], vec![NONE; len]);
     let mut sweep = Sweep::default();
     let mut slots: Vec<usize> = (0..len).collect();
     slots.sort_unstable_by_key(|slot| slot.reverse_bits());
     for start in slots {
-        sweep.run(&table, &prices, start, |target| occupants[target]);
+        sweep.run(&table, &prices, start, &occupants);
         let (mut target, length) = sweep.settled[sweep.settled.len() - 1];
-        sweep.settled.iter().for_each(|&(target, distance)| prices[target] += length - distance);
+        sweep
+            .settled
+            .iter()
+            .for_each(|&(target, distance)| prices.as_flattened_mut()[target] += length - distance);
         while target != NONE as usize {
             let slot = sweep.reached_from(target);
             occupants[target] = slot as u32;
             target = std::mem::replace(&mut held[slot], target as u32) as usize;
         }
     }
-    (occupants, prices)
+    (occupants, prices.as_flattened()[..len].to_vec())
 }
 
 pub(super) fn solve(problem: &Problem) -> Solved {
@@ -167,15 +196,12 @@ pub(super) fn chains(problem: &Problem, root_slot: usize) -> Chains {
     let occupant = |target: usize| problem.source(occupants[target] as usize);
     // Rows are the targets moved to, and columns the targets whose occupants move.
     let table = Table::new(problem.len(), |target| problem.targets.row(target), occupant);
-    let mut profits: Vec<f64> = prices
-        .iter()
-        .enumerate()
-        .map(|(target, price)| table.gain(target, target) - price)
-        .collect();
+    let mut profits =
+        padded(prices.iter().enumerate().map(|(target, price)| table.gain(target, target) - price));
     let root = occupants.iter().position(|&slot| slot as usize == root_slot).unwrap_or(0);
-    profits[root] = f64::INFINITY;
+    profits.as_flattened_mut()[root] = f64::INFINITY;
     let mut sweep = Sweep::default();
-    sweep.run(&table, &profits, root, |target| target as u32);
+    sweep.run(&table, &profits, root, &(0..problem.len() as u32).collect::<Vec<_>>());
     let parent = |target| if target == root { NONE } else { sweep.reached_from(target) as u32 };
     Chains { parents: (0..problem.len()).map(parent).collect(), occupants }
 }
