@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use outward::batch;
+use outward::batch::{self, Pool};
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::errors::{from_python, to_python};
 
@@ -15,29 +14,34 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 static THREADS: AtomicUsize = AtomicUsize::new(1);
 /// The helper threads, with the id of the process that started them.
-static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+static POOL: Mutex<Option<(u32, Arc<Pool>)>> = Mutex::new(None);
 
-thread_local!(static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) });
+thread_local! {
+    static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// What a signal handler raised, which serde would flatten into its own error.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
 
 /// Runs `work` with the GIL released, and turns its error into an exception.
 pub fn run<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> outward::Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(work).map_err(to_python)
+    // Work that did not go through here may have left one behind.
+    RAISED.take();
+    py.detach(work).map_err(|error| RAISED.take().unwrap_or_else(|| to_python(error)))
 }
 
-fn pool() -> Option<Arc<ThreadPool>> {
+fn pool() -> Option<Arc<Pool>> {
     let helpers = THREADS.load(Relaxed).checked_sub(1).filter(|&helpers| helpers > 0)?;
     // A fork can copy the lock while it is held; working alone is always right.
     let mut slot = POOL.try_lock().ok()?;
     let process = std::process::id();
     // Threads do not survive a fork, so an inherited pool can be neither used nor dropped.
     std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
-    slot.take_if(|(_, pool)| pool.current_num_threads() != helpers);
+    slot.take_if(|(_, pool)| pool.helpers() != helpers);
     if slot.is_none() {
-        let pool = ThreadPoolBuilder::new().num_threads(helpers).build().ok()?;
-        *slot = Some((process, Arc::new(pool)));
+        *slot = Some((process, Arc::new(Pool::new(helpers)?)));
     }
     slot.as_ref().map(|(_, pool)| Arc::clone(pool))
 }
@@ -48,7 +52,10 @@ fn poll_signals() -> outward::Result<()> {
         return Ok(());
     }
     LAST_POLL.set(Some(now));
-    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())).map_err(from_python)
+    let check = |py: Python<'_>| {
+        py.check_signals().inspect_err(|raised| RAISED.set(Some(raised.clone_ref(py))))
+    };
+    Python::try_attach(check).unwrap_or(Ok(())).map_err(from_python)
 }
 
 #[pyfunction]

@@ -13,6 +13,7 @@ pub fn reduce<'py>(object: &Bound<'py, PyAny>, state: &impl Serialize) -> PyResu
     Ok((object.get_type().getattr("_restore")?, (PyBytes::new(object.py(), &bytes),)))
 }
 
-pub fn restore<T: DeserializeOwned>(state: &[u8]) -> PyResult<T> {
-    postcard::from_bytes(state).map_err(|e| PyValueError::new_err(format!("damaged pickle: {e}")))
+pub fn restore<T: DeserializeOwned + Send>(state: &[u8]) -> PyResult<T> {
+    let damaged = |error| outward::Error::Stored(format!("damaged pickle: {error}"));
+    Python::attach(|py| crate::host::run(py, || postcard::from_bytes(state).map_err(damaged)))
 }

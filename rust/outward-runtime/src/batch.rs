@@ -20,7 +20,7 @@ mod threads;
 use std::sync::OnceLock;
 
 #[cfg(feature = "rayon")]
-pub use threads::set_pool;
+pub use threads::{Pool, set_pool};
 
 use crate::{Result, check};
 
@@ -59,7 +59,7 @@ where
         return pieces.try_for_each(work);
     }
     #[cfg(feature = "rayon")]
-    if let Some(crew) = threads::Crew::available() {
+    if let Some(crew) = threads::Crew::hire(pieces.len() - 1) {
         return crew.for_each(pieces, work);
     }
     pieces.try_for_each(|piece| checkpoint().and_then(|()| work(piece)))

@@ -5,12 +5,33 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use rayon::{Scope, ThreadPool};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use super::checkpoint;
 use crate::{Error, Result};
 
-type PoolSource = fn() -> Option<Arc<ThreadPool>>;
+/// Helper threads that a host owns.
+#[derive(Debug)]
+pub struct Pool {
+    threads: ThreadPool,
+    /// A batch takes only idle helpers, so it never waits behind another thread's batch.
+    idle: AtomicUsize,
+}
+
+impl Pool {
+    /// Starts `helpers` threads; `None` if the system refuses.
+    pub fn new(helpers: usize) -> Option<Self> {
+        let threads = ThreadPoolBuilder::new().num_threads(helpers).build().ok()?;
+        Some(Self { idle: threads.current_num_threads().into(), threads })
+    }
+
+    /// The number of threads.
+    pub fn helpers(&self) -> usize {
+        self.threads.current_num_threads()
+    }
+}
+
+type PoolSource = fn() -> Option<Arc<Pool>>;
 
 static POOL: OnceLock<PoolSource> = OnceLock::new();
 
@@ -47,28 +68,39 @@ pub(super) fn helper_checkpoint() -> Option<Result<()>> {
 }
 
 pub(super) struct Crew {
-    pool: Option<Arc<ThreadPool>>,
+    pool: Option<Arc<Pool>>,
     helpers: usize,
 }
 
+impl Drop for Crew {
+    fn drop(&mut self) {
+        if let Some(pool) = &self.pool {
+            pool.idle.fetch_add(self.helpers, SeqCst);
+        }
+    }
+}
+
 impl Crew {
-    pub(super) fn available() -> Option<Self> {
+    /// Up to `wanted` helpers, if there are any to be had.
+    pub(super) fn hire(wanted: usize) -> Option<Self> {
         if !ROLE.with_borrow(|role| matches!(role, Role::Outside)) {
             return None;
         }
         let crew = match POOL.get() {
             Some(source) => {
                 let pool = source()?;
-                Self { helpers: pool.current_num_threads(), pool: Some(pool) }
+                let take = |idle: usize| Some(idle.saturating_sub(wanted));
+                let idle = pool.idle.fetch_update(SeqCst, SeqCst, take).ok()?;
+                Self { helpers: idle.min(wanted), pool: Some(pool) }
             }
-            None => Self { helpers: rayon::current_num_threads() - 1, pool: None },
+            None => Self { helpers: wanted.min(rayon::current_num_threads() - 1), pool: None },
         };
         (crew.helpers > 0).then_some(crew)
     }
 
     fn scope<'scope>(&self, body: impl FnOnce(&Scope<'scope>)) {
         match &self.pool {
-            Some(pool) => pool.in_place_scope(body),
+            Some(pool) => pool.threads.in_place_scope(body),
             None => rayon::in_place_scope(body),
         }
     }
@@ -81,7 +113,7 @@ impl Crew {
     where
         I: ExactSizeIterator + Send,
     {
-        let helpers = self.helpers.min(pieces.len() - 1);
+        let helpers = self.helpers;
         let queue = Mutex::new(Some(pieces.enumerate()));
         let errors = Mutex::new(Vec::new());
         let cancelled = Arc::new(AtomicBool::new(false));
