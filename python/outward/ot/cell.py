@@ -4,32 +4,24 @@ from __future__ import annotations
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from outward._core import regions as _core
 from outward._inputs import Floats, Integers, as_count, frozen
+from outward.ot.region import shared
 from outward.ot.region_of_cells import CellRegion
 
 if TYPE_CHECKING:
     from outward.ot.transport import Transport
 
-_DIAGRAMS: WeakKeyDictionary[Transport, _core.Diagram] = WeakKeyDictionary()
-
-
-def _diagram(transport: Transport) -> _core.Diagram:
-    if transport not in _DIAGRAMS:
-        _DIAGRAMS[transport] = _core.Diagram(transport.core)
-    return _DIAGRAMS[transport]
-
 
 def cell(transport: Transport, label: int) -> Cell:
     """Build the cell of `Transport.cell`."""
-    return Cell(transport, _diagram(transport).cell(as_count(label, "label")))
+    return Cell(transport, shared(transport, _core.Diagram).cell(as_count(label, "label")))
 
 
 def cells(transport: Transport) -> list[Cell]:
     """Build the cells of `Transport.cells`."""
-    return [Cell(transport, core) for core in _diagram(transport).cells()]
+    return [Cell(transport, core) for core in shared(transport, _core.Diagram).cells()]
 
 
 class Facet(NamedTuple):

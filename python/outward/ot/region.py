@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,18 @@ from outward._inputs import (
 
 if TYPE_CHECKING:
     from outward._core import regions
+    from outward.ot.transport import Transport
+
+_Built = TypeVar("_Built")
+_SHARED: WeakKeyDictionary[Transport, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def shared(transport: Transport, build: Callable[..., _Built], *options: Hashable) -> _Built:
+    """Return `build(transport.core, *options)`, which is built once and kept with the transport."""
+    known, key = _SHARED.setdefault(transport, {}), (build, options)
+    if key not in known:
+        known[key] = build(transport.core, *options)
+    return known[key]
 
 
 def as_coverage(value: Any, name: str = "coverage") -> float:
@@ -141,8 +154,8 @@ class Region(ABC):
         return ""
 
     def __repr__(self) -> str:
-        shared = f"coverage={self.coverage:.6g}, dimension={self.dimension}"
-        return f"{type(self).__name__}({shared}{self._details()})"
+        common = f"coverage={self.coverage:.6g}, dimension={self.dimension}"
+        return f"{type(self).__name__}({common}{self._details()})"
 
 
 _Core = TypeVar("_Core", bound="regions._Region")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from outward._core import regions as _core
 from outward._inputs import Columns, Floats, Integers, frozen
-from outward.ot.region import CoreRegion, as_coverage
+from outward.ot.region import CoreRegion, as_coverage, shared
 
 if TYPE_CHECKING:
     from outward.ot.transport import Transport
@@ -24,12 +24,11 @@ def quantile_region(
     transport: Transport, coverage: float, randomized: bool = False, rng: Any = None
 ) -> QuantileRegion:
     """Build the region of `Transport.quantile_region`."""
-    level = as_coverage(coverage)
+    level, quantiles = as_coverage(coverage), shared(transport, _core.Quantiles)
     if randomized:
-        uniforms = np.random.default_rng(rng).random
-        core = _core.CellRegion.randomized_quantile(transport.core, level, uniforms)
+        core = quantiles.randomized_region(level, np.random.default_rng(rng).random)
     elif rng is None:
-        core = _core.CellRegion.quantile(transport.core, level)
+        core = quantiles.region(level)
     else:
         raise ValueError("rng has no effect on a deterministic region; pass randomized=True too")
     return QuantileRegion(core, transport.columns, bool(randomized))

@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import warnings
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from numpy.typing import ArrayLike
 
 from outward._core import regions as _core
 from outward._inputs import Columns, Floats, as_count, as_points, shaped
-from outward.ot.region import CoreRegion, as_coverage
+from outward.ot.region import CoreRegion, as_coverage, shared
 
 if TYPE_CHECKING:
     from outward.ot.transport import Transport
-
-_RANKINGS: WeakKeyDictionary[Transport, dict[int | None, _core.Ranking]] = WeakKeyDictionary()
 
 
 def ranking(transport: Transport, set_aside: int | None) -> _core.Ranking:
     """Return a transport's ranking, which is learned once and shared by all its levels."""
     count = None if set_aside is None else as_count(set_aside, "set_aside")
-    known = _RANKINGS.setdefault(transport, {})
-    if count not in known:
-        known[count] = _core.Ranking(transport.core, count)
-    return known[count]
+    return shared(transport, _core.Ranking, count)
 
 
 def prediction_region(

@@ -3,10 +3,10 @@
 mod cells;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
-use outward::regions::{CellRegion, Ellipsoid, PredictionRegion, Ranking, Region};
+use outward::regions::{CellRegion, Ellipsoid, PredictionRegion, Quantiles, Ranking, Region};
 use pyo3::prelude::*;
 
-use crate::errors::from_python;
+use crate::errors::{from_python, to_python};
 use crate::transport::PyTransport;
 use crate::{host, pickle};
 
@@ -73,28 +73,6 @@ region_methods!(PyCellRegion {
         host::run(py, || CellRegion::new(&transport.0, &labels)).map(Self)
     }
 
-    #[staticmethod]
-    fn quantile(py: Python<'_>, transport: &PyTransport, coverage: f64) -> PyResult<Self> {
-        host::run(py, || CellRegion::quantile(&transport.0, coverage)).map(Self)
-    }
-
-    #[staticmethod]
-    fn randomized_quantile(
-        py: Python<'_>,
-        transport: &PyTransport,
-        coverage: f64,
-        uniforms: Py<PyAny>,
-    ) -> PyResult<Self> {
-        let draw = |count: usize| {
-            let drawn = Python::attach(|py| {
-                let drawn: PyReadonlyArray1<f64> = uniforms.bind(py).call1((count,))?.extract()?;
-                Ok(drawn.as_array().to_vec())
-            });
-            drawn.map_err(from_python)
-        };
-        host::run(py, || CellRegion::randomized_quantile(&transport.0, coverage, draw)).map(Self)
-    }
-
     #[getter]
     fn transport(&self) -> PyTransport {
         PyTransport(self.0.transport().clone())
@@ -112,6 +90,33 @@ region_methods!(PyCellRegion {
         Ok(ellipsoid_arrays(py, &host::run(py, || self.0.frame())?))
     }
 });
+
+#[pyclass(frozen, name = "Quantiles", module = "outward._core.regions")]
+struct PyQuantiles(Quantiles);
+
+#[pymethods]
+impl PyQuantiles {
+    #[new]
+    fn new(py: Python<'_>, transport: &PyTransport) -> PyResult<Self> {
+        host::run(py, || Quantiles::new(&transport.0)).map(Self)
+    }
+
+    fn region(&self, coverage: f64) -> PyResult<PyCellRegion> {
+        self.0.region(coverage).map(PyCellRegion).map_err(to_python)
+    }
+
+    fn randomized_region(
+        &self,
+        coverage: f64,
+        uniforms: Bound<'_, PyAny>,
+    ) -> PyResult<PyCellRegion> {
+        let draw = |count: usize| -> PyResult<Vec<f64>> {
+            Ok(uniforms.call1((count,))?.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec())
+        };
+        let region = self.0.randomized_region(coverage, |count| draw(count).map_err(from_python));
+        region.map(PyCellRegion).map_err(to_python)
+    }
+}
 
 #[pyclass(frozen, name = "PredictionRegion", module = "outward._core.regions")]
 pub struct PyPredictionRegion(pub PredictionRegion);
@@ -189,5 +194,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<cells::PyDiagram>()?;
     module.add_class::<PyCellRegion>()?;
     module.add_class::<PyPredictionRegion>()?;
+    module.add_class::<PyQuantiles>()?;
     module.add_class::<PyRanking>()
 }

@@ -24,6 +24,8 @@ mod probe;
 mod quantile;
 mod ranking;
 mod reach;
+mod sorted;
+mod union;
 mod volume;
 
 use ndarray::ArrayView2;
@@ -31,9 +33,10 @@ use ndarray::ArrayView2;
 pub use ellipsoid::{Ellipsoid, bounds_of};
 pub use level::rank;
 pub use prediction::PredictionRegion;
-pub use quantile::CellRegion;
+pub use quantile::Quantiles;
 pub use ranking::Ranking;
 pub use reach::Reach;
+pub use union::CellRegion;
 pub use volume::{Volume, estimate_volume, spread};
 
 use crate::Result;

@@ -6,6 +6,7 @@
 
 use ndarray::Axis;
 
+use super::sorted::Sorted;
 use crate::{Result, Transport, batch};
 
 const NONE: u32 = u32::MAX;
@@ -15,16 +16,38 @@ const NONE: u32 = u32::MAX;
 struct Move {
     from: f64,
     to: f64,
-    /// The highest score in this move and those nearer the root.
-    ceiling: f64,
     /// The next move towards the root.
     next: u32,
+    /// The next that reaches lower than this one, and the next that reaches higher.
+    lower: u32,
+    higher: u32,
+}
+
+impl Move {
+    fn new(from: f64, to: f64, next: u32, moves: &[Self]) -> Self {
+        let mut new = Self { from, to, next, lower: next, higher: next };
+        while let Some(step) = moves.get(new.lower as usize).filter(|s| s.low() >= new.low()) {
+            new.lower = step.lower;
+        }
+        while let Some(step) = moves.get(new.higher as usize).filter(|s| s.high() <= new.high()) {
+            new.higher = step.higher;
+        }
+        new
+    }
+
+    fn low(&self) -> f64 {
+        if self.from < self.to { self.from } else { self.to }
+    }
+
+    fn high(&self) -> f64 {
+        if self.from < self.to { self.to } else { self.from }
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Moves {
     /// The scores when the candidate takes the root, ascending.
-    sorted: Vec<f64>,
+    sorted: Sorted,
     /// Depth first, so each comes after its `next`.
     moves: Vec<Move>,
     /// Each label's first move.
@@ -54,14 +77,12 @@ impl Moves {
                     [label, parent].map(|at| score + worst[row].unwrap_or(penalties[at]));
                 sorted.push(from);
                 if from != to {
-                    let above = moves.get(next as usize).map_or(f64::MIN, |next| next.ceiling);
                     first[label] = moves.len() as u32;
-                    moves.push(Move { from, to, ceiling: above.max(from).max(to), next });
+                    moves.push(Move::new(from, to, next, &moves));
                 }
             }
         }
-        sorted.sort_unstable_by(f64::total_cmp);
-        Ok(Self { sorted, moves, first })
+        Ok(Self { sorted: Sorted::new(sorted), moves, first })
     }
 
     /// The scores when the candidate takes the root, ascending.
@@ -72,18 +93,18 @@ impl Moves {
     /// How many of those are at least `score`.
     #[inline]
     pub fn count_at_root(&self, score: f64) -> usize {
-        self.sorted.len() - self.sorted.partition_point(|&other| other < score)
+        self.sorted.len() - self.sorted.below(score)
     }
 
-    /// How many ranked rows score at least `score` when the candidate takes `label`. Paths run
-    /// inward, so all but the first few moves are below a candidate in that cell.
+    /// How many ranked rows score at least `score` when the candidate takes `label`. Only moves
+    /// across `score` change the count, and the rest are skipped in runs.
     #[inline]
     pub fn count(&self, label: usize, score: f64) -> usize {
         let (mut count, mut at) = (self.count_at_root(score), self.first[label]);
-        while let Some(step) = self.moves.get(at as usize).filter(|step| step.ceiling >= score) {
-            count = count.wrapping_add(usize::from(step.to >= score));
-            count = count.wrapping_sub(usize::from(step.from >= score));
-            at = step.next;
+        while let Some(step) = self.moves.get(at as usize) {
+            let (was, is) = (step.from >= score, step.to >= score);
+            count = (count + usize::from(is)) - usize::from(was);
+            at = [step.higher, step.next, step.lower][usize::from(was) + usize::from(is)];
         }
         count
     }
@@ -92,7 +113,7 @@ impl Moves {
     /// one place, so one walk of the tree finds them all.
     pub fn thresholds(&self, rank: usize) -> Vec<f64> {
         let mut values: Vec<f64> = self.moves.iter().map(|step| step.to).collect();
-        values.extend(&self.sorted);
+        values.extend(self.sorted());
         values.sort_unstable_by(f64::total_cmp);
         values.dedup();
         let place = |score: f64| values.partition_point(|&value| value < score);

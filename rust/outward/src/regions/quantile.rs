@@ -1,316 +1,81 @@
-//! Regions made of whole cells: quantile regions, and the cells of any chosen labels.
+//! Quantile regions: the cells whose centres are nearest the origin.
 
-use std::sync::{Arc, OnceLock};
+use std::ops::Range;
+use std::sync::Arc;
 
-use ndarray::ArrayView2;
+use super::{CellRegion, rank};
+use crate::{Error, Result, Transport};
 
-use super::base::Base;
-use super::ellipsoid::{axis_directions, corners};
-use super::probe::{Probe, raise};
-use super::{Ellipsoid, Region, Volume, cached, estimate_volume, learn, rank};
-use crate::cells::{Diagram, Walls};
-use crate::{Error, Result, Transport, batch, check};
-
-/// Centres whose norms differ by less than this share are at one radius.
+/// Centres whose norms differ by less than this are at one radius.
 const SAME_RADIUS: f64 = 1e-12;
-/// How far a bound may overshoot, in the source's own spread.
-const OVERSHOOT: f64 = 2e-3;
-/// Past this many spreads, a search for the end of a bounded cell gives up.
-const FARTHEST: f64 = 1e30;
 
-/// A union of closed cells. A point is inside when any of its optimal labels is included.
+/// A transport's cells in the order of their centres' norms, from which any level is cut at once.
 ///
 /// ```
-/// use outward::regions::{CellRegion, Region};
+/// use outward::regions::Quantiles;
 /// let scores = ndarray::array![[1.0], [2.0], [4.0], [8.0]];
-/// let transport = outward::fit(scores.view(), outward::Target::Default)?;
-/// let region = CellRegion::quantile(&transport, 0.5)?;
+/// let quantiles = Quantiles::new(&outward::fit(scores.view(), outward::Target::Default)?)?;
+/// let region = quantiles.region(0.5)?;
 /// assert_eq!((region.labels(), region.coverage()), (&[1, 2, 3][..], 0.6));
-/// assert!((region.volume()?.value - 7.0).abs() < 1e-12);
+/// let region = quantiles.randomized_region(0.5, |_| Ok(vec![0.7, 0.8]))?;
+/// assert_eq!((region.labels(), region.coverage()), (&[1, 2][..], 0.5));
 /// # Ok::<(), outward::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(try_from = "StoredCells", into = "StoredCells"))]
-pub struct CellRegion(Arc<Cells>);
-
-#[derive(Debug)]
-struct Cells {
+pub struct Quantiles {
     transport: Transport,
-    labels: Vec<u32>,
-    included: Vec<bool>,
-    coverage: f64,
-    outline: OnceLock<Outline>,
-    volume: OnceLock<Volume>,
-    bounds: OnceLock<(Vec<f64>, Vec<f64>)>,
+    /// Ascending.
+    norms: Vec<f64>,
+    /// Each label's place among the norms.
+    places: Arc<[u32]>,
 }
 
-/// What one pass over the cells shows; the box and the volume only if they have vertices.
-#[derive(Debug)]
-struct Outline {
-    bounded: bool,
-    exact: Option<(Vec<f64>, f64)>,
-}
-
-impl CellRegion {
-    /// The cells of these labels, given in any order.
-    pub fn new(transport: &Transport, labels: &[u32]) -> Result<Self> {
-        Self::with_coverage(transport, labels, None)
+impl Quantiles {
+    /// Sorts the cells; an error for custom targets.
+    pub fn new(transport: &Transport) -> Result<Self> {
+        let norms = transport.reference()?.centers().into_outer_iter().map(|m| m.dot(&m).sqrt());
+        let mut order: Vec<(f64, usize)> = norms.zip(0..).collect();
+        order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut places = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&(_, label), place)| places[label] = place);
+        let norms = order.into_iter().map(|(norm, _)| norm).collect();
+        Ok(Self { transport: transport.clone(), norms, places: places.into() })
     }
 
-    /// The fewest cells, by the norm of their centres, that reach `coverage`. Cells at one radius
-    /// enter together, so the coverage can be higher.
-    pub fn quantile(transport: &Transport, coverage: f64) -> Result<Self> {
-        let (mut labels, edge) = by_radius(transport, coverage)?;
-        labels.extend(edge);
-        Self::new(transport, &labels)
+    /// The fewest cells that reach `coverage`. Cells at one radius enter together, so the region's
+    /// coverage can be higher.
+    pub fn region(&self, coverage: f64) -> Result<CellRegion> {
+        let count = self.edge(coverage)?.end;
+        let coverage = f64::from(count) / self.norms.len() as f64;
+        Ok(CellRegion::first(&self.transport, Arc::clone(&self.places), count, coverage))
     }
 
-    /// Like [`Self::quantile`], but each cell at the last radius enters by chance, so that the
+    /// Like [`Self::region`], but each cell at the last radius enters by chance, so that the
     /// coverage over those draws too is as asked. `uniforms(count)` gives numbers in `[0, 1)`.
-    pub fn randomized_quantile(
-        transport: &Transport,
+    pub fn randomized_region(
+        &self,
         coverage: f64,
         uniforms: impl FnOnce(usize) -> Result<Vec<f64>>,
-    ) -> Result<Self> {
-        let (mut labels, edge) = by_radius(transport, coverage)?;
-        let wanted = coverage * (transport.n() as f64 + 1.0) - labels.len() as f64;
-        let chance = wanted / edge.len() as f64;
-        let drawn = uniforms(edge.len())?;
+    ) -> Result<CellRegion> {
+        let edge = self.edge(coverage)?;
+        let wanted = coverage * self.norms.len() as f64 - f64::from(edge.start);
+        let (chance, drawn) = (wanted / edge.len() as f64, uniforms(edge.len())?);
         if drawn.len() != edge.len() {
             let reason = format!("must give {} numbers, but gave {}", edge.len(), drawn.len());
             return Err(Error::invalid("uniforms", reason));
         }
-        labels.extend(edge.iter().zip(drawn).filter(|(_, u)| *u < chance).map(|(label, _)| label));
-        Self::with_coverage(transport, &labels, Some(coverage))
+        let mut enters = drawn.into_iter().map(|uniform| uniform < chance);
+        let mut is_in =
+            |place| place < edge.start || (place < edge.end && enters.next() == Some(true));
+        let left_out = self.places.iter().map(|&place| u32::from(!is_in(place))).collect();
+        Ok(CellRegion::first(&self.transport, left_out, 1, coverage))
     }
 
-    fn with_coverage(transport: &Transport, labels: &[u32], coverage: Option<f64>) -> Result<Self> {
-        let mut included = vec![false; transport.n() + 1];
-        for &label in labels {
-            transport.check_label(label as usize)?;
-            included[label as usize] = true;
-        }
-        let labels: Vec<u32> =
-            (0..).zip(&included).filter(|(_, is)| **is).map(|(j, _)| j).collect();
-        Ok(Self(Arc::new(Cells {
-            transport: transport.clone(),
-            coverage: coverage.unwrap_or(labels.len() as f64 / included.len() as f64),
-            labels,
-            included,
-            outline: OnceLock::new(),
-            volume: OnceLock::new(),
-            bounds: OnceLock::new(),
-        })))
-    }
-
-    /// The transport whose cells these are.
-    pub fn transport(&self) -> &Transport {
-        &self.0.transport
-    }
-
-    /// The included labels, ascending.
-    pub fn labels(&self) -> &[u32] {
-        &self.0.labels
-    }
-
-    /// The chance of holding a fresh point: exact on continuous data, and a floor on tied data.
-    pub fn coverage(&self) -> f64 {
-        self.0.coverage
-    }
-
-    /// The largest norm of an included target; zero if there is none.
-    pub fn radius(&self) -> f64 {
-        let norms = norms(self.transport());
-        self.labels().iter().map(|&label| norms[label as usize]).fold(0.0, f64::max)
-    }
-
-    /// An ellipsoid shaped like the source, with a radius of about one standard deviation.
-    pub fn frame(&self) -> Result<Ellipsoid> {
-        Ok(Base::Radius(learn::ellipse(self.transport().source())?).frames().swap_remove(0))
-    }
-
-    fn fill(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
-        self.transport().potential().for_each_optimal(points, |row, labels| {
-            inside[row] = labels.iter().any(|&label| self.0.included[label as usize]);
-        });
-        Ok(())
-    }
-
-    fn outline(&self) -> Result<&Outline> {
-        cached(&self.0.outline, || {
-            let (diagram, labels) = (Diagram::new(self.transport())?, self.labels());
-            if !diagram.has_vertices() {
-                // From the outside in, an unbounded cell ends the search early.
-                for labels in labels.rchunks(64) {
-                    let walls = |index: usize| {
-                        Walls::new(self.transport().potential(), labels[index] as usize)
-                    };
-                    if batch::map(labels.len(), |index| diagram.is_bounded(&walls(index)))?
-                        .contains(&false)
-                    {
-                        return Ok(Outline { bounded: false, exact: None });
-                    }
-                }
-                return Ok(Outline { bounded: true, exact: None });
-            }
-            let directions = axis_directions(self.dimension());
-            let measures = diagram.map(labels, |cell| {
-                let reaches: Vec<f64> = directions.iter().map(|u| cell.reach(u)).collect();
-                (reaches, cell.volume().unwrap_or(0.0))
-            })?;
-            let furthest =
-                |side: usize| measures.iter().map(|m| m.0[side]).fold(f64::NEG_INFINITY, f64::max);
-            let reaches: Vec<f64> = (0..directions.len()).map(furthest).collect();
-            let volume = self.distinct(measures.iter().map(|measure| measure.1)).sum::<f64>() + 0.0;
-            Ok(Outline {
-                bounded: !reaches.contains(&f64::INFINITY),
-                exact: Some((reaches, volume)),
-            })
-        })
-    }
-
-    /// One of `values`, given by included label, for each distinct target: equal ones share a cell.
-    fn distinct(&self, values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
-        let (targets, mut seen) = (self.transport().targets(), std::collections::HashSet::new());
-        let is_new = move |label: u32| {
-            let bits = targets.row(label as usize).into_iter().map(|x| (x + 0.0).to_bits());
-            seen.insert(bits.collect::<Vec<u64>>())
-        };
-        self.labels()
-            .iter()
-            .copied()
-            .map(is_new)
-            .zip(values)
-            .filter(|pair| pair.0)
-            .map(|pair| pair.1)
-    }
-
-    /// A sure and close bound along a direction, for bounded cells whose vertices are not known.
-    fn reach(&self, frame: &Ellipsoid, direction: &[f64]) -> Result<f64> {
-        let center = crate::cloud::dot(direction, frame.center());
-        let spread = frame.reach(direction) - center;
-        let mut probe = Probe::new(self.transport(), frame, direction);
-        // A cell holds the source that occupies it, so the region reaches at least that far.
-        let (source, direction) = (self.transport().source(), ndarray::aview1(direction));
-        let rows =
-            self.labels().iter().filter_map(|&label| self.transport().occupant(label as usize));
-        let start = rows.map(|row| source.row(row).dot(&direction)).reduce(f64::max);
-        let mut height = start.unwrap_or(source.dot(&direction).fold(center, |low, &x| low.min(x)));
-        for &label in self.labels().iter().rev() {
-            batch::checkpoint()?;
-            let reaches_past =
-                |height| probe.distance(Some(label as usize), height, FARTHEST) <= FARTHEST;
-            height = raise(height, center + FARTHEST * spread, OVERSHOOT * spread, reaches_past);
-        }
-        Ok(height)
-    }
-}
-
-impl Region for CellRegion {
-    fn dimension(&self) -> usize {
-        self.transport().dimension()
-    }
-
-    fn contains(&self, points: ArrayView2<f64>) -> Result<Vec<bool>> {
-        let points = check::points("point", &points, self.dimension())?;
-        let cost = self.transport().potential().nanoseconds_per_query();
-        batch::map_rows(&points, self.dimension(), 1, cost, |_, points, inside| {
-            self.fill(points, inside)
-        })
-    }
-
-    fn bounded(&self) -> Result<bool> {
-        Ok(self.outline()?.bounded)
-    }
-
-    fn volume(&self) -> Result<Volume> {
-        let measure = || match self.outline()? {
-            Outline { bounded: false, .. } => Ok(Volume::exact(f64::INFINITY)),
-            Outline { exact: Some((_, volume)), .. } => Ok(Volume::exact(*volume)),
-            _ if self.labels().is_empty() => Ok(Volume::exact(0.0)),
-            _ => {
-                // The box in the source's own frame, whose corners fix a radius that surely holds it.
-                let frame = self.frame()?;
-                let directions = axis_directions(self.dimension());
-                let reaches = batch::map(directions.len(), |side| {
-                    let direction = &frame.push_forward(directions[side].clone());
-                    Ok(self.reach(&frame, direction)?
-                        - crate::cloud::dot(direction, frame.center()))
-                })?;
-                let (lower, upper) = corners(&reaches);
-                let cover = [frame.image(&Ellipsoid::around(&lower, &upper))];
-                estimate_volume(&cover, |points, inside| self.fill(points, inside))
-            }
-        };
-        cached(&self.0.volume, measure).copied()
-    }
-
-    fn bounds(&self) -> Result<(Vec<f64>, Vec<f64>)> {
-        let directions = axis_directions(self.dimension());
-        let measure = || match self.outline()? {
-            Outline { exact: Some((reaches, _)), .. } => {
-                let widen = |pair: &[f64]| {
-                    let finite = pair.iter().filter(|reach| reach.is_finite());
-                    let rounding = finite.map(|reach| 1e-12 * reach.abs()).sum::<f64>();
-                    [pair[0] + rounding, pair[1] + rounding]
-                };
-                Ok(corners(&reaches.chunks_exact(2).flat_map(widen).collect::<Vec<_>>()))
-            }
-            Outline { bounded: false, .. } => Ok(corners(&vec![f64::INFINITY; directions.len()])),
-            _ if self.labels().is_empty() => {
-                Ok(corners(&vec![f64::NEG_INFINITY; directions.len()]))
-            }
-            _ => {
-                let frame = self.frame()?;
-                Ok(corners(&batch::map(directions.len(), |side| {
-                    self.reach(&frame, &directions[side])
-                })?))
-            }
-        };
-        cached(&self.0.bounds, measure).cloned()
-    }
-}
-
-fn norms(transport: &Transport) -> Vec<f64> {
-    transport.targets().outer_iter().map(|target| target.dot(&target).sqrt()).collect()
-}
-
-/// The labels strictly inside the least radius that reaches `coverage`, and those at it.
-fn by_radius(transport: &Transport, coverage: f64) -> Result<(Vec<u32>, Vec<u32>)> {
-    transport.reference()?;
-    let Some(place) = rank(coverage, transport.n())?.checked_sub(1) else {
-        return Ok(Default::default());
-    };
-    let norms = norms(transport);
-    let radius = *norms.clone().select_nth_unstable_by(place, f64::total_cmp).1;
-    let within =
-        (0..norms.len() as u32).filter(|&label| norms[label as usize] <= radius + SAME_RADIUS);
-    Ok(within.partition(|&label| norms[label as usize] < radius - SAME_RADIUS))
-}
-
-#[cfg(feature = "serde")]
-#[derive(serde::Serialize, serde::Deserialize)]
-struct StoredCells {
-    transport: Transport,
-    labels: Vec<u32>,
-    coverage: f64,
-}
-
-#[cfg(feature = "serde")]
-impl From<CellRegion> for StoredCells {
-    fn from(region: CellRegion) -> Self {
-        let (transport, labels) = (region.transport().clone(), region.labels().to_vec());
-        Self { transport, labels, coverage: region.coverage() }
-    }
-}
-
-#[cfg(feature = "serde")]
-impl TryFrom<StoredCells> for CellRegion {
-    type Error = Error;
-
-    fn try_from(stored: StoredCells) -> Result<Self> {
-        rank(stored.coverage, 0)?;
-        Self::with_coverage(&stored.transport, &stored.labels, Some(stored.coverage))
+    /// The places of the cells at the least radius that reaches `coverage`.
+    fn edge(&self, coverage: f64) -> Result<Range<u32>> {
+        let last = rank(coverage, self.transport.n())?.checked_sub(1);
+        let radius = last.map_or(-1.0, |last| self.norms[last]);
+        let within = |radius: f64| self.norms.partition_point(|&norm| norm < radius) as u32;
+        Ok(within(radius - SAME_RADIUS)..within(radius + SAME_RADIUS))
     }
 }

@@ -118,7 +118,8 @@ fn measures_agree_with_points_spread_over_the_region() {
                 let overshoot = (table.reach(direction) - high) / (high - low);
                 let close = dimension < 4 || index < 2 * dimension;
                 // Each component is taken at its best point beyond a plane, not at a shared one.
-                let allowed = [0.01, 0.04, 0.1, 0.2][dimension - 1] + 0.05 * (components - 1) as f64;
+                let allowed =
+                    [0.01, 0.04, 0.1, 0.2][dimension - 1] + 0.05 * (components - 1) as f64;
                 assert!(overshoot >= 0.0 && (!close || overshoot < allowed), "{case} {overshoot}");
             }
         }
@@ -148,5 +149,17 @@ fn a_stored_transport_or_region_answers_to_the_bit() {
             postcard::from_bytes(&postcard::to_stdvec(&region).unwrap()).unwrap();
         assert_eq!(loaded.ranking().p_values(points.view()).unwrap(), expected);
         assert_eq!(loaded.volume().unwrap(), region.volume().unwrap());
+    }
+}
+
+#[test]
+fn a_sorted_table_counts_like_a_scan() {
+    let spread = banana(300, 1, 0).into_iter().map(|x| x.powi(5)).collect();
+    for values in [spread, vec![2.0; 9], vec![1.0], vec![-1e308, 0.0, 0.0, 1e308, f64::INFINITY]] {
+        let sorted = super::sorted::Sorted::new(values.clone());
+        let nearby = values.iter().flat_map(|x| [x.next_down(), *x, x.next_up()]);
+        for value in nearby.chain([f64::NEG_INFINITY, f64::INFINITY]) {
+            assert_eq!(sorted.below(value), values.iter().filter(|&&x| x < value).count());
+        }
     }
 }
