@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 
-__all__ = ["FORMAT", "from_bytes", "load", "save", "to_bytes"]
+from outward._core.predictive import Predictive
+from outward._core.transport import Transport
+
+__all__ = ["FORMAT", "from_bytes", "load", "save", "to_bytes", "transport_of"]
 
 FORMAT: int
 
@@ -8,3 +11,4 @@ def save(description: str, parts: Sequence[tuple[str, bytes]], path: str) -> Non
 def load(path: str) -> tuple[str, list[tuple[str, bytes]]]: ...
 def to_bytes(description: str, parts: Sequence[tuple[str, bytes]]) -> bytes: ...
 def from_bytes(data: bytes) -> tuple[str, list[tuple[str, bytes]]]: ...
+def transport_of(law: Predictive) -> Transport: ...

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from outward._core import conformal, laws, predictive, regions, sampling, transport
+from outward._core import conformal, laws, predictive, regions, sampling, store, transport
 from outward._inputs import as_number
 from outward.conformal.distribution import ConformalDistribution
 from outward.conformal.predictor import ConformalPredictor
@@ -18,6 +18,7 @@ from outward.conformal.region import ConformalRegion, ConformalRegions, NestedRe
 from outward.ot.cell import Cell, cell
 from outward.ot.density import DensityRegion
 from outward.ot.law import Law
+from outward.ot.law_of_transport import reference_of
 from outward.ot.predictive import PredictiveDistribution
 from outward.ot.reference import Reference
 from outward.ot.region import as_coverage
@@ -137,8 +138,12 @@ def _read_law(reader: Reader, node: Node) -> Law:
 
 
 def _read_predictive(reader: Reader, node: Node) -> PredictiveDistribution:
-    core = reader.take(predictive.Predictive)
-    return PredictiveDistribution(_named(core.transport, node), core)
+    # The constructor would fit the base density again.
+    law = PredictiveDistribution.__new__(PredictiveDistribution)
+    law._core = reader.take(predictive.Predictive)
+    fitted = _named(store.transport_of(law._core), node)
+    Law.__init__(law, reference_of(fitted), transport=fitted)
+    return law
 
 
 def _read_smooth(reader: Reader, node: Node) -> SmoothMap:

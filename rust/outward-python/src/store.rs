@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::host;
+use crate::predictive::PyPredictive;
+use crate::transport::PyTransport;
 
 type Contents = (String, Vec<(String, Vec<u8>)>);
 
@@ -50,8 +52,15 @@ fn from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Contents> {
     host::run(py, || Archive::read(data)).map(contents)
 }
 
+/// The transport inside a loaded distribution.
+#[pyfunction]
+fn transport_of(law: &PyPredictive) -> PyTransport {
+    PyTransport(law.0.transport().clone())
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FORMAT", FORMAT)?;
+    module.add_function(wrap_pyfunction!(transport_of, module)?)?;
     module.add_function(wrap_pyfunction!(save, module)?)?;
     module.add_function(wrap_pyfunction!(load, module)?)?;
     module.add_function(wrap_pyfunction!(to_bytes, module)?)?;
