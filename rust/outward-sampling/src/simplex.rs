@@ -89,20 +89,13 @@ impl<const V: usize> Simplices<V> {
         Ok(mesh)
     }
 
-    /// Writes one draw to `point`. `pick`, uniform on [0, 1), chooses the simplex, so that
-    /// stratifying it spreads draws evenly over the mesh.
+    /// The simplex that holds the share `pick` of the mass, for `pick` in [0, 1). Choosing for
+    /// many draws before making any lets their reads from memory overlap.
     #[inline]
-    pub fn draw(&self, pick: f64, rng: &mut impl Rng, point: &mut [f64]) {
+    pub fn choose(&self, pick: f64) -> Simplex<V> {
         let rest = &self.pieces[..self.pieces.len() - 1];
         let piece = &self.pieces[rest.partition_point(|piece| piece.cumulative <= pick)];
-        let corners = piece.corners.map(|corner| self.vertices[corner as usize]);
-        let densities = corners.map(|corner| corner[V - 1]);
-        let weights = barycentric(densities, rng.random(), std::array::from_fn(|_| rng.random()));
-        for (axis, coordinate) in point[..V - 1].iter_mut().enumerate() {
-            let first = corners[0][axis];
-            let step: f64 = (1..V).map(|k| weights[k] * (corners[k][axis] - first)).sum();
-            *coordinate = first + step;
-        }
+        Simplex(std::array::from_fn(|k| self.vertices[piece.corners[k] as usize]))
     }
 
     /// Draws `size` points, a row each.
@@ -110,7 +103,9 @@ impl<const V: usize> Simplices<V> {
         let mut points = vec![0.0; check::output_size(size, V - 1)?];
         for piece in points.chunks_mut(batch::rows_per_piece(20.0) * (V - 1)) {
             batch::checkpoint()?;
-            piece.chunks_exact_mut(V - 1).for_each(|point| self.draw(rng.random(), rng, point));
+            piece
+                .chunks_exact_mut(V - 1)
+                .for_each(|point| self.choose(rng.random()).draw(rng, point));
         }
         Ok(Array2::from_shape_vec((size, V - 1), points).expect("the length was computed"))
     }
@@ -153,6 +148,35 @@ impl<const V: usize> Simplices<V> {
             }
             row
         })
+    }
+}
+
+/// One simplex of a mesh, with the density at its corners.
+///
+/// ```
+/// use rand::SeedableRng;
+/// let ends = ndarray::array![[0.0], [1.0], [3.0]];
+/// let mesh = outward_sampling::simplex::Simplices::new(ends.view(), &[1.0; 3], &[[0, 1], [1, 2]])?;
+/// let mut point = [0.0];
+/// mesh.choose(0.5).draw(&mut rand_pcg::Pcg64::seed_from_u64(0), &mut point);
+/// assert!((1.0..=3.0).contains(&point[0]));
+/// # Ok::<(), outward_sampling::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Simplex<const V: usize>([[f64; V]; V]);
+
+impl<const V: usize> Simplex<V> {
+    /// Writes one draw to `point`.
+    #[inline]
+    pub fn draw(&self, rng: &mut impl Rng, point: &mut [f64]) {
+        let corners = &self.0;
+        let densities: [f64; V] = std::array::from_fn(|k| corners[k][V - 1]);
+        let weights = barycentric(densities, rng.random(), std::array::from_fn(|_| rng.random()));
+        for (axis, coordinate) in point[..V - 1].iter_mut().enumerate() {
+            let first = corners[0][axis];
+            let step: f64 = (1..V).map(|k| weights[k] * (corners[k][axis] - first)).sum();
+            *coordinate = first + step;
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod build;
 mod frame;
 mod gaps;
 mod marginals;
+mod plan;
 mod radial;
 mod shapes;
 mod star;
@@ -23,13 +24,12 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array1, Array2, ArrayView2};
 use outward_runtime::{batch, check};
-use rand::distr::Open01;
-use rand::{Rng, RngExt, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use rand::{Rng, RngExt};
 
 use crate::mixture::Mixture;
 use crate::{Error, Result, Transport};
 use gaps::Gaps;
+use plan::Plan;
 use shapes::Shapes;
 use summary::Summary;
 
@@ -118,10 +118,8 @@ impl Predictive {
 
     /// Draws `size` independent points, a row each. It takes one number from `rng`.
     pub fn sample(&self, size: usize, rng: &mut impl Rng) -> Result<Array2<f64>> {
-        let cells = self.cell_count();
-        self.draw_rows(0..size, rng.random(), |_, rng| {
-            (rng.random_range(0..cells as u32) as usize, rng.sample(Open01))
-        })
+        let (seed, cells) = (rng.random(), self.cell_count());
+        self.draw_rows(size, |row| Plan::random(seed, row, cells))
     }
 
     /// Fixed, equally weighted points for integration: `per_cell` in each cell, in label order.
@@ -144,12 +142,9 @@ impl Predictive {
                 "must be positive, and cover the rows asked for",
             ));
         }
-        let midpoints = seed.is_none() && self.dimension() == 1;
-        self.draw_rows(rows, seed.unwrap_or(FIXED_SEED), |row, rng| {
-            let within = if midpoints { 0.5 } else { rng.sample(Open01) };
-            let pick = ((row % per_cell) as f64 + within) / per_cell as f64;
-            (row / per_cell, pick.min(1f64.next_down()))
-        })
+        let middle = seed.is_none() && self.dimension() == 1;
+        let seed = seed.unwrap_or(FIXED_SEED);
+        self.draw_rows(rows.len(), |row| Plan::stratified(seed, rows.start + row, per_cell, middle))
     }
 
     /// The log density at each row of `points`. It leaves the [`atoms`](Self::atoms) out, so it
@@ -226,30 +221,21 @@ impl Predictive {
         }
     }
 
-    /// Draws in the cell, and at the share of it, that `choose` gives for each row.
-    fn draw_rows(
-        &self,
-        rows: Range<usize>,
-        seed: u64,
-        choose: impl Fn(usize, &mut Pcg64Mcg) -> (usize, f64) + Sync,
-    ) -> Result<Array2<f64>> {
-        let cells = &self.0.cells;
+    fn draw_rows(&self, rows: usize, plan: impl Fn(usize) -> Plan + Sync) -> Result<Array2<f64>> {
         let dimension = self.dimension();
-        let mut points = vec![0.0; check::output_size(rows.len(), dimension)?];
+        let mut points = vec![0.0; check::output_size(rows, dimension)?];
         batch::fill_rows(
             &mut points,
             dimension,
-            nanoseconds_per_draw(self.dimension()),
-            |first, points| {
-                for (row, point) in (rows.start + first..).zip(points.chunks_exact_mut(dimension)) {
-                    let mut rng = row_generator(seed, row);
-                    let (label, pick) = choose(row, &mut rng);
-                    match cells {
-                        Cells::Line(gaps) => point[0] = gaps.cell_quantile(label, pick),
-                        Cells::Space(shapes) => shapes.draw(label, pick, &mut rng, point)?,
+            nanoseconds_per_draw(dimension),
+            |first, points| match &self.0.cells {
+                Cells::Line(gaps) => {
+                    for (Plan { label, pick, .. }, point) in (first..).map(&plan).zip(points) {
+                        *point = gaps.cell_quantile(label, pick);
                     }
+                    Ok(())
                 }
-                Ok(())
+                Cells::Space(shapes) => shapes.draw(|row| plan(first + row), points),
             },
         )?;
         Ok(self.matrix(points))
@@ -270,12 +256,6 @@ fn nanoseconds_per_draw(dimension: usize) -> f64 {
         ..=3 => 50.0,
         _ => 1000.0 + 10.0 * (dimension * dimension) as f64,
     }
-}
-
-/// Every row has its own generator, so that it is the same however the rows are split.
-#[inline]
-fn row_generator(seed: u64, row: usize) -> Pcg64Mcg {
-    Pcg64Mcg::seed_from_u64(seed.wrapping_add((row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
 }
 
 fn check_levels(levels: &[f64]) -> Result<()> {

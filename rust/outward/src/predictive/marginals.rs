@@ -7,9 +7,10 @@ use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use outward_runtime::batch;
 use rand::{Rng, RngExt};
 
+use super::FIXED_SEED;
 use super::build::{self, Shape};
+use super::plan::Plan;
 use super::shapes::Filling;
-use super::{FIXED_SEED, row_generator};
 use crate::cells::Cell;
 use crate::mixture::Mixture;
 use crate::{Result, Transport};
@@ -17,7 +18,7 @@ use crate::{Result, Transport};
 /// A trial takes about this many draws, from at most this many cells.
 const TRIAL_DRAWS: usize = 12_288;
 const TRIAL_CELLS: usize = 1024;
-const MAX_TRIALS: usize = 5;
+const MAX_TRIALS: usize = 6;
 /// The share of new scores that each column's central interval should hold.
 const COVERAGE: f64 = 0.9;
 /// A column's centre is its mean with this share of the scores clipped at each end.
@@ -25,6 +26,8 @@ const CLIPPED: f64 = 0.01;
 /// A miss this small, as a share of the interval's half width, is left alone. It is worth
 /// about 0.01 of coverage.
 const CLOSE: f64 = 0.03;
+/// A miss this large is worth a second way of correcting it.
+const FAR: f64 = 0.1;
 
 /// A cell of the trials, with what is known of its shape.
 struct Tried {
@@ -33,12 +36,21 @@ struct Tried {
     walls: Vec<u32>,
 }
 
-/// The affine map of a column that would bring draws to the scores.
-struct Correction {
+/// The map `x -> to + stretch * (x - from)` of one column.
+#[derive(Clone, Copy)]
+struct Move {
     from: f64,
     to: f64,
     stretch: f64,
+}
+
+/// How far a column's draws are from its scores, and two ways to bring them nearer.
+struct Correction {
     miss: f64,
+    /// Matches the centre and the coverage.
+    about_center: Move,
+    /// Matches the interval's ends, for a skewed column whose cells hold one end in place.
+    by_ends: Move,
 }
 
 pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> Result<Mixture> {
@@ -56,6 +68,7 @@ pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> 
     };
     let mut best = (filling.base.centers().to_owned(), filling.base.factors().to_owned());
     let mut least_misses = vec![f64::INFINITY; dimension];
+    let mut stalled = vec![false; dimension];
     for _ in 0..MAX_TRIALS {
         let (draws, base) = (trial(&filling, &mut tried)?, &filling.base);
         let corrections = batch::map(dimension, |axis| {
@@ -64,19 +77,22 @@ pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> 
         let (mut centers, mut factors) = (base.centers().to_owned(), base.factors().to_owned());
         let mut moved = false;
         for (axis, correction) in corrections.into_iter().enumerate() {
-            let Some(Correction { from, to, stretch, miss }) = correction else { continue };
+            let Some(Correction { miss, about_center, by_ends }) = correction else { continue };
             let (mut center, mut factor) =
                 (centers.column_mut(axis), factors.slice_mut(s![.., axis, ..]));
-            // Where the cells decide, moving the base does not help, and it is left.
-            if miss < (0.9 * least_misses[axis]).max(CLOSE) {
+            // Where the cells decide, moving the base does not help, and the move is not kept.
+            let better = miss < (0.9 * least_misses[axis]).max(CLOSE);
+            if better {
                 least_misses[axis] = miss;
                 best.0.column_mut(axis).assign(&center);
                 best.1.slice_mut(s![.., axis, ..]).assign(&factor);
-                if miss > CLOSE {
-                    moved = true;
-                    center.mapv_inplace(|x| to + stretch * (x - from));
-                    factor *= stretch;
-                }
+            }
+            stalled[axis] |= !better && miss > FAR;
+            if miss > CLOSE && (better || stalled[axis]) {
+                let Move { from, to, stretch } = if stalled[axis] { by_ends } else { about_center };
+                center.mapv_inplace(|x| to + stretch * (x - from));
+                factor *= stretch;
+                moved = true;
             }
         }
         if !moved {
@@ -102,12 +118,9 @@ fn trial(filling: &Filling, tried: &mut [Tried]) -> Result<Array2<f64>> {
             if let Shape::Star(star) = &shape {
                 tried.walls = star.labels().collect();
             }
-            for (index, point) in draws.chunks_exact_mut(dimension).enumerate() {
-                let mut rng = row_generator(!FIXED_SEED, tried.label * per_cell + index);
-                let pick = (index as f64 + rng.random::<f64>()) / per_cell as f64;
-                filling.draw(tried.label, &shape, pick, &mut rng, point);
-            }
-            Ok(())
+            let first = tried.label * per_cell;
+            let plan = |row| Plan::stratified(!FIXED_SEED, first + row, per_cell, false);
+            filling.draw(plan, |_| Ok(&shape), draws)
         },
     )?;
     Ok(ArrayView2::from_shape((draws.len() / dimension, dimension), &draws)
@@ -123,8 +136,8 @@ fn correction(draws: ArrayView1<f64>, scores: ArrayView1<f64>) -> Option<Correct
         least
             + values.iter().map(|x| x.clamp(least, most) - least).sum::<f64>() / values.len() as f64
     });
-    let low = quantile(&mut draws, (1.0 - COVERAGE) / 2.0);
-    let high = quantile(&mut draws, (1.0 + COVERAGE) / 2.0);
+    let ends = |values: &mut [f64]| [-0.5, 0.5].map(|side| quantile(values, 0.5 + side * COVERAGE));
+    let ([low, high], [wanted_low, wanted_high]) = (ends(&mut draws), ends(&mut scores));
     if !(least < most && low < from && from < high) {
         return None;
     }
@@ -132,7 +145,9 @@ fn correction(draws: ArrayView1<f64>, scores: ArrayView1<f64>) -> Option<Correct
     scores.iter_mut().for_each(|x| *x = ((*x - to) / (high - from)).max((*x - to) / (low - from)));
     let stretch = quantile(&mut scores, COVERAGE).clamp(0.5, 2.0);
     let miss = libm::hypot(libm::log(stretch), 2.0 * (to - from) / (high - low));
-    Some(Correction { from, to, stretch, miss })
+    let widening = ((wanted_high - wanted_low) / (high - low)).clamp(0.5, 2.0);
+    let by_ends = Move { from: low, to: wanted_low, stretch: widening };
+    Some(Correction { miss, about_center: Move { from, to, stretch }, by_ends })
 }
 
 /// The value that a new one is below with about this probability. Reorders `values`.

@@ -62,24 +62,29 @@ impl Knots {
     }
 
     /// The radius within which a ray has `mass`.
-    pub fn radius(&self, densities: &[f32; KNOTS], mut mass: f64) -> f64 {
-        let densities = densities.map(f64::from);
-        for k in 0..LAST {
-            let step = self.volumes[k + 1] - self.volumes[k];
-            let shell = 0.5 * step * (densities[k] + densities[k + 1]);
-            if mass < shell {
-                let share = linear_quantile(densities[k], densities[k + 1], mass / shell);
-                let volume = self.volumes[k] + step * share;
-                return match self.dimension {
-                    2 => volume.sqrt(),
-                    3 => libm::cbrt(volume),
-                    dimension => libm::pow(volume, 1.0 / f64::from(dimension)),
-                };
-            }
-            mass -= shell;
+    pub fn radius(&self, densities: &[f32; KNOTS], mass: f64) -> f64 {
+        let density = |knot: usize| f64::from(densities[knot]);
+        let shell = |k: usize| {
+            0.5 * (self.volumes[k + 1] - self.volumes[k]) * (density(k) + density(k + 1))
+        };
+        // Counting has no branch to mispredict.
+        let (mut within, mut k) = ([0.0; KNOTS], 0);
+        for knot in 0..LAST {
+            within[knot + 1] = within[knot] + shell(knot);
+            k += usize::from(within[knot + 1] <= mass);
         }
-        let beyond = (1.0 - mass / self.tail_mass(densities[LAST])).max(f64::EPSILON);
-        self.radii[LAST] * libm::pow(beyond, -1.0 / f64::from(TAIL_INDEX))
+        let rest = mass - within[k];
+        if k == LAST {
+            let beyond = (1.0 - rest / self.tail_mass(density(LAST))).max(f64::EPSILON);
+            return self.radii[LAST] * libm::pow(beyond, -1.0 / f64::from(TAIL_INDEX));
+        }
+        let share = linear_quantile(density(k), density(k + 1), (rest / shell(k)).min(1.0));
+        let volume = self.volumes[k] + share * (self.volumes[k + 1] - self.volumes[k]);
+        match self.dimension {
+            2 => volume.sqrt(),
+            3 => libm::cbrt(volume),
+            dimension => libm::pow(volume, 1.0 / f64::from(dimension)),
+        }
     }
 
     /// The log of the interpolated density at `radius`.

@@ -4,14 +4,26 @@ use std::sync::OnceLock;
 
 use fearless_simd::Level;
 use ndarray::Axis;
-use rand::Rng;
+use outward_sampling::simplex::Simplex;
 
 use super::build::{self, Shape};
+use super::plan::Plan;
 use super::radial::Knots;
-use super::star::Setting;
+use super::star::{Setting, Star};
 use crate::cells::{Diagram, Walls};
 use crate::mixture::Mixture;
 use crate::{Result, Transport};
+
+/// Rows that go through each stage of a draw together.
+const STAGED: usize = 32;
+
+/// What a row is drawn from, once its cell's shape has been read.
+enum Source<'a> {
+    Atom,
+    Triangle(Simplex<3>),
+    Tetrahedron(Simplex<4>),
+    Star(&'a Star),
+}
 
 /// The cells of a transport and the base that fills them: all that a [`Shape`] refers to.
 #[derive(Debug)]
@@ -28,22 +40,40 @@ impl Filling {
         Ok(Self { diagram, base, knots, level: Level::new() })
     }
 
-    /// Writes a draw from one cell. Stratifying `pick`, uniform on (0, 1), spreads the draws.
-    #[inline]
-    pub fn draw(
+    /// Writes the draws that `plan` gives for each row of `points`, in stages, so that the rows'
+    /// reads from memory overlap.
+    pub fn draw<'a>(
         &self,
-        label: usize,
-        shape: &Shape,
-        pick: f64,
-        rng: &mut impl Rng,
-        point: &mut [f64],
-    ) {
-        match shape {
-            Shape::Atom => point.copy_from_slice(self.anchor(label)),
-            Shape::Triangles(mesh) => mesh.draw(pick, rng, point),
-            Shape::Tetrahedra(mesh) => mesh.draw(pick, rng, point),
-            Shape::Star(star) => star.draw(&self.setting(label), pick, rng, point),
+        plan: impl Fn(usize) -> Plan,
+        shape_of: impl Fn(usize) -> Result<&'a Shape>,
+        points: &mut [f64],
+    ) -> Result<()> {
+        let dimension = self.base.dimension();
+        let (mut plans, mut shapes, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+        for (first, points) in (0..).step_by(STAGED).zip(points.chunks_mut(STAGED * dimension)) {
+            plans.extend((first..first + points.len() / dimension).map(&plan));
+            for plan in &plans {
+                shapes.push(shape_of(plan.label)?);
+            }
+            sources.extend(shapes.drain(..).zip(&plans).map(|(shape, plan)| match shape {
+                Shape::Atom => Source::Atom,
+                Shape::Triangles(mesh) => Source::Triangle(mesh.choose(plan.pick)),
+                Shape::Tetrahedra(mesh) => Source::Tetrahedron(mesh.choose(plan.pick)),
+                Shape::Star(star) => Source::Star(star),
+            }));
+            let rows = sources.iter().zip(&mut plans).zip(points.chunks_exact_mut(dimension));
+            for ((source, Plan { label, pick, rng }), point) in rows {
+                match source {
+                    Source::Atom => point.copy_from_slice(self.anchor(*label)),
+                    Source::Triangle(simplex) => simplex.draw(rng, point),
+                    Source::Tetrahedron(simplex) => simplex.draw(rng, point),
+                    Source::Star(star) => star.draw(&self.setting(*label), *pick, rng, point),
+                }
+            }
+            plans.clear();
+            sources.clear();
         }
+        Ok(())
     }
 
     pub fn setting(&self, label: usize) -> Setting<'_> {
@@ -83,16 +113,8 @@ impl Shapes {
         Ok(Self { filling, shapes })
     }
 
-    #[inline]
-    pub fn draw(
-        &self,
-        label: usize,
-        pick: f64,
-        rng: &mut impl Rng,
-        point: &mut [f64],
-    ) -> Result<()> {
-        self.filling.draw(label, self.shape(label)?, pick, rng, point);
-        Ok(())
+    pub fn draw(&self, plan: impl Fn(usize) -> Plan, points: &mut [f64]) -> Result<()> {
+        self.filling.draw(plan, |label| self.shape(label), points)
     }
 
     /// For each point, the log density of the first cell with an interior that holds it, as if
