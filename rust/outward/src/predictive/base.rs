@@ -21,6 +21,9 @@ const ENOUGH_ROWS: usize = 4000;
 const FEW_ROWS: usize = 40;
 /// A row is stray beyond this radius, times the root of the dimension, from every component.
 const STRAY_RADIUS: f64 = 12.0;
+/// Walls are placed to about this share of the widest column. A base thinner than that could
+/// miss a cell by many deviations, and so be wide there in every column.
+const RESOLUTION: f64 = 1e-13;
 
 pub(super) fn fit(transport: &Transport) -> Result<Mixture> {
     let scores = transport.source();
@@ -30,11 +33,19 @@ pub(super) fn fit(transport: &Transport) -> Result<Mixture> {
     let single = best_single(rows.view())?;
     if scores.ncols() == 1 {
         return Ok(single);
-    } else if scores.nrows() < FEW_ROWS {
-        return cover_strays(single, scores);
     }
-    let base = cover_strays(grown(single, rows.view(), &mut rng)?, scores)?;
-    marginals::tune(base, transport, &mut rng)
+    let least = RESOLUTION * single.factors().fold(0.0, |most: f64, x| most.max(x.abs()));
+    let base = if scores.nrows() < FEW_ROWS {
+        cover_strays(single, scores)?
+    } else {
+        let base = cover_strays(grown(single, rows.view(), &mut rng)?, scores)?;
+        marginals::tune(base, transport, &mut rng)?
+    };
+    let mut factors = base.factors().to_owned();
+    for mut factor in factors.outer_iter_mut() {
+        factor.diag_mut().mapv_inplace(|spread| spread.max(least));
+    }
+    Mixture::new(base.weights(), base.centers(), factors.view(), base.freedom())
 }
 
 /// The likeliest single component.
