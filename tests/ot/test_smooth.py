@@ -102,13 +102,14 @@ def test_log_density_is_finite_at_any_distance():
 def test_density_integrates_to_the_reference_mass_of_the_hull():
     transport = ot.fit(cloud("gaussian", 40, 2))
     smooth, facets = transport.smooth(0.25), ConvexHull(transport.targets).equations
-    angles = np.linspace(0, 2 * np.pi, 720, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, 1440, endpoint=False)
     directions = np.c_[np.cos(angles), np.sin(angles)]
     hull_mass = np.mean(1 / (directions @ facets[:, :2].T / -facets[:, 2]).max(axis=1))
     # Polar coordinates about the preimage of the origin cancel the density's pole.
-    radii = np.arange(0.025, 25, 0.05)
+    steps = np.arange(0.01, 6, 0.02)
+    radii = np.sinh(steps)
     points = smooth.inverse([0, 0]) + radii[:, None, None] * directions
-    total = 2 * np.pi * 0.05 * radii @ smooth.density(points).mean(axis=1)
+    total = 2 * np.pi * 0.02 * (radii * np.cosh(steps)) @ smooth.density(points).mean(axis=1)
     assert total == pytest.approx(hull_mass, abs=1e-4)
     assert smooth.density_region(hull_mass - 0.003).mass >= hull_mass - 0.003
     with pytest.raises(ValueError, match=r"unattainable.*total is about 0\.8"):
