@@ -37,17 +37,21 @@ def read(path, wanted):
     except OSError as error:
         sys.exit(f"cannot read {path}: {error}")
     except (ValueError, EOFError) as error:
-        sys.exit(f"cannot read {path}: {str(error).strip()}; {FORMAT}")
+        sys.exit(
+            f"cannot read {path}: {str(error).strip()}. A title above the header, a decimal "
+            f"comma or another encoding does this; {FORMAT}"
+        )
     cells = cells.fillna("").apply(lambda column: column.str.strip())
     cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
     if cells.shape[1] < 2:
-        sys.exit(f"{path} has fewer than two columns; {FORMAT}")
+        first = "".join(cells.to_numpy().flat[:1])[:60]
+        sys.exit(f"the first row of {path} has no commas between cells: {first!r}; {FORMAT}")
     names, cells = cells.iloc[0].tolist(), cells.iloc[1:]
     for place, name in enumerate(names):
         if not name or names.count(name) > 1:
             fault = f"shares the name {name!r}" if name else "has no name"
             sys.exit(f"column {place + 1} of {path} {fault}; the first row must name each column")
-    wanted = list(dict.fromkeys(wanted or [n for n in names if n.lower().startswith("y_")]))
+    wanted = list(dict.fromkeys(wanted or [n for n in sorted(names) if n.lower().startswith("y_")]))
     if not wanted or not set(wanted) < set(names):
         sys.exit(
             f"{path} has the columns {names}; name the outcomes among them with --outcomes "
@@ -62,7 +66,8 @@ def read(path, wanted):
         )
     if len(table) < LEAST_ROWS:
         sys.exit(f"{path} has {len(table)} rows of data, and this needs {LEAST_ROWS}")
-    return table.drop(columns=wanted), table[wanted]
+    # Sorted, since a forest's random choices follow the order of its columns.
+    return table[sorted(set(names) - set(wanted))], table[wanted]
 
 
 def draw(region, outcome, path):
@@ -122,9 +127,7 @@ def main():
         f"Volume: {region.volume():.4g}, {region.volume() / np.prod(upper - lower):.2g} of that box"
     )
     print(f"\nCoverage on held-out rows: {outward.metrics.coverage(regions, y.iloc[test])}")
-    print(
-        f"Fit time: {calibrated - trained:.2f} s to calibrate, {trained - start:.2f} s for the forest"
-    )
+    print(f"Fit time: {calibrated - trained:.2f} s to calibrate, {trained - start:.2f} s to train")
     draw(region, outcome, arguments.picture)
     print(f"Saved {arguments.picture}")
 

@@ -12,7 +12,8 @@ from outward._progress import progress
 from outward.conformal.distribution import ConformalDistribution
 from outward.conformal.features import Features, group_labels
 from outward.conformal.layout import require_finite
-from outward.ot.region import as_coverage
+from outward.conformal.region import ConformalRegions, NestedRegions
+from outward.ot.region import Region, as_coverage
 
 __all__ = [
     "Coverage",
@@ -126,8 +127,9 @@ def worst_slab_coverage(
 
 def size(regions: Any) -> Size:
     """Return the geometric mean, the median and the mean of the regions' volumes."""
+    _require_regions(regions)
     volumes = np.atleast_1d(regions.volume())
-    _require_one_level(regions, volumes)
+    _require_rows(volumes)
     with np.errstate(divide="ignore"):
         typical = np.exp(np.log(volumes).mean())
     return Size(float(typical), float(np.median(volumes)), float(volumes.mean()))
@@ -141,9 +143,9 @@ def energy_score(
     It is estimated without bias from `draws` draws a row. Distances are in the outputs' own
     units, so an output with large numbers rules the score.
     """
+    _require_distribution(distribution)
     points, _ = distribution._read(outcomes)
-    if not len(points):
-        raise ValueError("there are no outcomes to score; pass at least one")
+    _require_rows(points)
     generator, draws = np.random.default_rng(rng), as_count(draws, "draws", 2)
     rows, dimension = len(distribution.core), distribution.dimension
     points = points.reshape(rows, -1, 1, dimension)
@@ -165,8 +167,9 @@ def plot_calibration(distribution: ConformalDistribution, outcomes: Any, ax: Any
     """
     import matplotlib.pyplot as plt
 
+    _require_distribution(distribution)
     p_values = np.sort(np.ravel(distribution.p_value(outcomes)))
-    _require_one_level(distribution, p_values)
+    _require_rows(p_values)
     ranked = np.array(distribution.core.ranked())[np.unique(distribution.core.groups())].sum()
     # The two-sample Kolmogorov-Smirnov limit.
     band = 1.358 * np.sqrt(1 / len(p_values) + 1 / ranked)
@@ -182,14 +185,31 @@ def plot_calibration(distribution: ConformalDistribution, outcomes: Any, ax: Any
 
 
 def _covered(regions: Any, outcomes: Any) -> Booleans:
+    _require_regions(regions)
     covered = np.ravel(regions.contains(outcomes))
-    _require_one_level(regions, covered)
+    _require_rows(covered)
     return covered
 
 
-def _require_one_level(regions: Any, values: Any) -> None:
-    if isinstance(regions, tuple):
+def _require_regions(regions: Any) -> None:
+    if isinstance(regions, NestedRegions):
         raise TypeError("these are regions at several levels; measure each by itself")
+    if not isinstance(regions, ConformalRegions | Region):
+        raise TypeError(
+            "the first argument must be regions, such as predictor.predict(...).region(0.9), "
+            f"not {type(regions).__name__}"
+        )
+
+
+def _require_distribution(distribution: Any) -> None:
+    if not isinstance(distribution, ConformalDistribution):
+        raise TypeError(
+            "the first argument must be the result of predictor.predict(...), "
+            f"not {type(distribution).__name__}"
+        )
+
+
+def _require_rows(values: Any) -> None:
     if not len(values):
         raise ValueError("there are no rows to measure; pass at least one")
 

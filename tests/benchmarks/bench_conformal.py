@@ -141,7 +141,7 @@ def calibration_time():
 def batch_time():
     harness.header(
         "Batches, a row; beyond the shaping the target is at most 5 labels",
-        "Rows, outputs", "Label", "Shaping", "contains", "volume", "bounds", "First volume and bounds, in all",
+        "Rows, outputs", "Label", "Shaping", "contains", "volume", "bounds", "Set-up",
     )  # fmt: skip
     for dimension in (2, 3, 6):
         predictor = outward.conformalize(*simulated(2000, dimension, 0))

@@ -213,7 +213,7 @@ def _warn_of_few_rows(regions: ConformalRegions) -> None:
         subject = f"the group {names}" if len(short) == 1 else f"each of the groups {names}"
         subject += f" and {len(short) - 10} more" * (len(short) > 10)
     remedy = (
-        f"it takes {short[0][1]} ranked rows. Add rows, set fewer aside with share=, or ask for less"
+        f"it takes {short[0][1]} ranked rows. Add rows, lower share=, or ask for less"
         if short[0][1]
         else "ask for a coverage below 1"
     )

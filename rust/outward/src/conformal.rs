@@ -27,6 +27,7 @@
 
 mod calibrate;
 mod distributions;
+mod envelope;
 mod frames;
 mod group;
 mod limits;

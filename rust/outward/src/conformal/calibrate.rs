@@ -5,7 +5,7 @@ use outward_runtime::batch;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::frames::take_rows;
+use super::frames::{settle, take_rows};
 use super::shaping::MOST_ROWS;
 use super::{Limits, Predictor, Rows, Shaping};
 use crate::regions::Ranking;
@@ -96,21 +96,17 @@ impl Predictor {
                 }
             }
         }
+        let base = shaping.as_ref().map(|shaping| shaping.base().clone());
+        let shaping = shaping.map_or_else(|| Shaping::of_units(rows, outcomes), Ok)?;
         let groups = batch::map(members.len(), |group| {
             let ranked = &members[group][..kept[group]];
-            let frames = rows.with_subset(ranked, |rows| match &shaping {
-                Some(shaping) => shaping.frames(rows),
-                None => rows.frames(),
-            })?;
-            let shaped = frames.shape_each(take_rows(outcomes, ranked).view());
+            let frames = rows.with_subset(ranked, |rows| shaping.frames(rows))?;
+            let shaped = frames.shape_each(take_rows(outcomes, ranked).view()).mapv_into(settle);
             let transport = crate::fit(shaped.view(), Target::Default)?;
-            match &shaping {
-                Some(shaping) => Ranking::with_base(
-                    &transport,
-                    shaping.base().clone(),
-                    options.rank_weight,
-                    None,
-                ),
+            match &base {
+                Some(base) => {
+                    Ranking::with_base(&transport, base.clone(), options.rank_weight, None)
+                }
                 None => Ranking::setting_aside(&transport, 0),
             }
         })?;

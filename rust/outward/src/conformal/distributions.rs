@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Array3, ArrayView2, Axis};
 use outward_runtime::{batch, check};
 use rand::Rng;
 
-use super::frames::{Frame, Frames, take_rows};
+use super::frames::{Frame, Frames, settle, take_rows};
 use super::group::Group;
 use super::{Predictor, Regions};
 use crate::{Error, Result};
@@ -125,6 +125,7 @@ impl Distributions {
             |first, points, shaped| {
                 shaped.copy_from_slice(points);
                 self.visit(first, each, shaped, |frame, point| frame.shape(point));
+                shaped.iter_mut().for_each(|error| *error = settle(*error));
                 Ok(())
             },
         )?;

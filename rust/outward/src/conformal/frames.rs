@@ -2,6 +2,8 @@
 
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 
+use crate::cloud::dot;
+
 /// Row `i` maps a shaped error `z` to `centers[i] + scales[i] * (factor z)`, where the factor is
 /// lower-triangular. All arrays are in standard layout.
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ pub(crate) struct Frame<'a> {
 
 /// Shaped errors are cut off here, far outside any region and well short of overflow.
 const FARTHEST: f64 = 1e100;
+/// Shaped errors are ranked on a grid this fine; see [`settle`].
+pub(crate) const GRID: f64 = 1.0 / (1u64 << 30) as f64;
 
 impl Frames {
     pub fn len(&self) -> usize {
@@ -139,9 +143,19 @@ impl Frame<'_> {
     }
 }
 
+/// The nearest multiple of `step`, a power of two.
 #[inline]
-pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(a, b)| a * b).sum()
+pub(crate) fn to_grid(value: f64, step: f64) -> f64 {
+    // Beside a number this large, nothing finer than a step is kept.
+    let large = (step * (1u64 << 52) as f64).copysign(value);
+    if value.abs() < large.abs() { (value + large) - large } else { value }
+}
+
+/// Readies a shaped error for ranking. Errors that differ only by rounding, as whole-numbered ones
+/// do around unlike predictions, then tie, and enter a region together in any unit.
+#[inline]
+pub(crate) fn settle(shaped: f64) -> f64 {
+    to_grid(shaped, GRID)
 }
 
 /// The given rows, in standard layout.

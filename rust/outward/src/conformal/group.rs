@@ -3,8 +3,10 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::{Array1, Array2, ArrayView2};
+use smallvec::SmallVec;
 
-use super::frames::take_rows;
+use super::envelope::Envelope;
+use super::frames::{Frame, take_rows};
 use crate::Result;
 use crate::mixture::Mixture;
 use crate::predictive::Predictive;
@@ -16,6 +18,8 @@ pub const INTEGRATION_POINTS: usize = 4096;
 const SPREAD_POINTS: usize = 8192;
 /// Regions of this many levels are remembered, so that serving row by row builds each once.
 const REMEMBERED_LEVELS: usize = 8;
+/// A region's own table of reaches is quick for at most this many outputs.
+const MOST_TABULATED: usize = 3;
 
 #[derive(Debug)]
 pub(super) struct Group {
@@ -31,7 +35,9 @@ pub(super) struct Group {
 #[derive(Debug)]
 pub(super) struct Level {
     pub region: PredictionRegion,
+    base: Option<Mixture>,
     reach: OnceLock<Reach>,
+    envelope: OnceLock<Envelope>,
     spread: OnceLock<(Array2<f64>, Vec<f64>)>,
 }
 
@@ -75,8 +81,14 @@ impl Group {
         {
             return Ok(Arc::clone(level));
         }
-        let (reach, spread) = Default::default();
-        let level = Arc::new(Level { region: self.ranking.region(coverage)?, reach, spread });
+        let (reach, envelope, spread) = Default::default();
+        let level = Arc::new(Level {
+            region: self.ranking.region(coverage)?,
+            base: self.base.clone(),
+            reach,
+            envelope,
+            spread,
+        });
         if let Ok(mut levels) = self.levels.try_lock() {
             levels.truncate(REMEMBERED_LEVELS - 1);
             levels.insert(0, (coverage, Arc::clone(&level)));
@@ -94,9 +106,27 @@ impl Level {
         Ok(self.region.volume()?.value)
     }
 
-    /// Bounds the region in any direction, most closely along the rows of `anchors`.
-    pub fn reach(&self, anchors: ArrayView2<f64>) -> Result<&Reach> {
-        cached(&self.reach, || self.region.reach_table(anchors))
+    /// Bounds a region that is not everything, most closely under the typical factor. `by_row`
+    /// says that rows have factors of their own, so that each will ask.
+    pub fn extents(&self, typical_factor: ArrayView2<f64>, by_row: bool) -> Result<Extents<'_>> {
+        let ranking = self.region.ranking();
+        let rank = (self.region.coverage() * (ranking.ranked() + 1) as f64).round() as usize;
+        let is_level_set = ranking.shell_weight() == 0.0 && rank > 0;
+        let Some(base) = self
+            .base
+            .as_ref()
+            .filter(|_| by_row && is_level_set && typical_factor.nrows() > MOST_TABULATED)
+        else {
+            return cached(&self.reach, || self.region.reach_table(typical_factor))
+                .map(Extents::Reach);
+        };
+        let build = || {
+            let mut logs = base.log_density(ranking.transport().source())?.to_vec();
+            let place = rank.min(logs.len()) - 1;
+            let least = *logs.select_nth_unstable_by(place, |a, b| b.total_cmp(a)).1;
+            Ok(Envelope::new(base, least, typical_factor))
+        };
+        cached(&self.envelope, build).map(Extents::Envelope)
     }
 
     /// Points inside the region, with weights that sum to one.
@@ -106,5 +136,25 @@ impl Level {
             let total: f64 = weights.iter().sum();
             Ok((points, weights.iter().map(|weight| weight / total).collect()))
         })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Extents<'a> {
+    Reach(&'a Reach),
+    Envelope(&'a Envelope),
+}
+
+impl Extents<'_> {
+    /// The least and the greatest of one coordinate of `factor z` over the region.
+    pub fn along(self, frame: Frame, axis: usize) -> [f64; 2] {
+        let reach = match self {
+            Self::Reach(reach) => reach,
+            Self::Envelope(envelope) => return envelope.extent(frame, axis),
+        };
+        let dimension = frame.center.len();
+        let forward = &frame.factor[axis * dimension..][..dimension];
+        let backward: SmallVec<[f64; 16]> = forward.iter().map(|entry| -entry).collect();
+        [-reach.reach(&backward), reach.reach(forward)]
     }
 }

@@ -16,7 +16,7 @@ use crate::{Error, Result, Transport};
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(try_from = "StoredPredictor", into = "StoredPredictor"))]
 pub struct Predictor {
-    shaping: Option<Shaping>,
+    shaping: Shaping,
     pub(super) groups: Arc<[Group]>,
     limits: Option<Limits>,
     features: usize,
@@ -25,7 +25,7 @@ pub struct Predictor {
 
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct StoredPredictor {
-    shaping: Option<Shaping>,
+    shaping: Shaping,
     rankings: Vec<Ranking>,
     limits: Option<Limits>,
     features: usize,
@@ -35,7 +35,7 @@ struct StoredPredictor {
 impl Predictor {
     pub(super) fn assemble(
         rows: Rows,
-        shaping: Option<Shaping>,
+        shaping: Shaping,
         rankings: Vec<Ranking>,
         limits: Option<Limits>,
     ) -> Result<Self> {
@@ -63,10 +63,7 @@ impl Predictor {
                 format!("has {group}, which calibration never saw"),
             ));
         }
-        let frames = match &self.shaping {
-            Some(shaping) => shaping.frames(rows)?,
-            None => rows.frames()?,
-        };
+        let frames = self.shaping.frames(rows)?;
         Ok(Distributions::new(self.clone(), frames, groups))
     }
 
@@ -92,7 +89,7 @@ impl Predictor {
 
     /// What was learned about the errors; `None` if there were too few rows to set any aside.
     pub fn shaping(&self) -> Option<&Shaping> {
-        self.shaping.as_ref()
+        Some(&self.shaping).filter(|shaping| shaping.learned().rows > 0)
     }
 
     /// The known limits on the outcomes.
@@ -100,9 +97,14 @@ impl Predictor {
         self.limits.as_ref()
     }
 
+    /// Whether rows may differ in their factors.
+    pub(super) fn has_own_factors(&self) -> bool {
+        self.takes_spreads || self.shaping().is_some_and(|shaping| shaping.learned().correlation)
+    }
+
     /// The factor of a typical row's frame.
     pub(super) fn typical_factor(&self) -> Array2<f64> {
-        self.shaping.as_ref().map_or_else(|| Array2::eye(self.dimension()), Shaping::typical_factor)
+        self.shaping.typical_factor()
     }
 }
 
@@ -121,12 +123,12 @@ impl TryFrom<StoredPredictor> for Predictor {
         let dimension = rankings.first().map_or(0, |ranking| ranking.transport().dimension());
         let sound = dimension > 0
             && rankings.iter().all(|ranking| ranking.transport().dimension() == dimension)
-            && shaping.iter().all(|shaping| shaping.fits(dimension, features, takes_spreads))
+            && shaping.fits(dimension, features, takes_spreads)
             && limits.iter().all(|limits| limits.lower().len() == dimension);
         if !sound {
             return Err(Error::Stored("a predictor's parts disagree in size".into()));
         }
-        let base = shaping.as_ref().map(Shaping::base);
+        let base = (shaping.learned().rows > 0).then(|| shaping.base());
         let groups =
             rankings.into_iter().map(|ranking| Group::new(ranking, base.cloned())).collect();
         Ok(Self { shaping, groups, limits, features, takes_spreads })

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::frames::Frame;
-use super::group::Level;
+use super::frames::{Frame, GRID};
+use super::group::{Extents, Level};
 use super::{Distributions, Limits};
-use crate::regions::{PredictionRegion, Reach, Region};
+use crate::regions::{PredictionRegion, Region};
 use crate::{Error, Result};
 
 /// One region for each predicted row; the [module](super) has an example.
@@ -48,10 +48,9 @@ impl Regions {
     pub fn volumes(&self) -> Result<Array1<f64>> {
         let distributions = &self.distributions;
         let table = if let Some(limits) = distributions.0.predictor.limits() {
-            let anchors = distributions.0.predictor.typical_factor();
             let parts = self.for_levels(|level| match level.is_everything() {
                 true => Ok(None),
-                false => Ok(Some((level.volume()?, level.reach(anchors.view())?, level.spread()?))),
+                false => Ok(Some((level.volume()?, self.extents(level)?, level.spread()?))),
             })?;
             distributions.tabulate(
                 &parts,
@@ -59,8 +58,8 @@ impl Regions {
                 2000.0 * distributions.cost(),
                 |frame, part, row| {
                     row[0] = match *part {
-                        Some((volume, reach, spread)) => {
-                            frame.grow(volume * share_within(limits, frame, reach, spread))
+                        Some((volume, extents, spread)) => {
+                            frame.grow(volume * share_within(limits, frame, extents, spread))
                         }
                         None => limits
                             .lower()
@@ -84,27 +83,25 @@ impl Regions {
     pub fn bounds(&self) -> Result<(Array2<f64>, Array2<f64>)> {
         let (distributions, dimension) = (&self.distributions, self.distributions.dimension());
         let (frames, limits) = (&distributions.0.frames, distributions.0.predictor.limits());
-        let anchors = distributions.0.predictor.typical_factor();
         let parts = self.for_levels(|level| {
-            let reach =
-                (!level.is_everything()).then(|| level.reach(anchors.view())).transpose()?;
+            let extents = (!level.is_everything()).then(|| self.extents(level)).transpose()?;
             let common: Option<Vec<[f64; 2]>> =
-                (reach.is_none() || frames.shares_factor()).then(|| {
+                (extents.is_none() || frames.shares_factor()).then(|| {
                     let everything = [f64::NEG_INFINITY, f64::INFINITY];
                     (0..dimension)
                         .map(|axis| {
-                            reach.map_or(everything, |reach| extent(reach, frames.row(0), axis))
+                            extents.map_or(everything, |extents| extents.along(frames.row(0), axis))
                         })
                         .collect()
                 });
-            Ok((reach, common))
+            Ok((extents, common))
         })?;
         let cost = distributions.cost() * if frames.shares_factor() { 1.0 } else { 20.0 };
         let table = distributions.tabulate(&parts, 2 * dimension, cost, |frame, part, row| {
             for axis in 0..dimension {
                 let ends = match part {
                     (_, Some(common)) => common[axis],
-                    (reach, None) => extent(reach.expect("a bounded region"), frame, axis),
+                    (extents, None) => extents.expect("a bounded region").along(frame, axis),
                 };
                 let [low, high] = widen(frame, axis, ends);
                 row[axis] = limits.map_or(low, |limits| low.max(limits.lower()[axis]));
@@ -130,6 +127,11 @@ impl Regions {
         Ok((outcomes, ndarray::aview1(weights).to_owned() * frame.grow(level.volume()?)))
     }
 
+    fn extents<'a>(&self, level: &'a Level) -> Result<Extents<'a>> {
+        let predictor = self.distributions.predictor();
+        level.extents(predictor.typical_factor().view(), predictor.has_own_factors())
+    }
+
     fn for_levels<'a, T>(
         &'a self,
         build: impl Fn(&'a Level) -> Result<T>,
@@ -138,19 +140,11 @@ impl Regions {
     }
 }
 
-/// The least and the greatest of one coordinate of `factor z` over the region of shaped errors.
-fn extent(reach: &Reach, frame: Frame, axis: usize) -> [f64; 2] {
-    let dimension = frame.center.len();
-    let forward = &frame.factor[axis * dimension..][..dimension];
-    let mut backward: SmallVec<[f64; 16]> = smallvec![0.0; dimension];
-    backward.iter_mut().zip(forward).for_each(|(back, forth)| *back = -forth);
-    [-reach.reach(&backward), reach.reach(forward)]
-}
-
 /// An extent in the outcome's units, with room for the rounding of the map.
 fn widen(frame: Frame, axis: usize, [low, high]: [f64; 2]) -> [f64; 2] {
     let (center, scale) = (frame.center[axis], frame.scale[axis]);
-    let slack = 4.0 * f64::EPSILON * center.abs();
+    let span: f64 = frame.factor_row(axis).iter().map(|entry| entry.abs()).sum();
+    let slack = 4.0 * f64::EPSILON * center.abs() + GRID * scale * span;
     [center + scale * low - slack, center + scale * high + slack]
 }
 
@@ -158,11 +152,11 @@ fn widen(frame: Frame, axis: usize, [low, high]: [f64; 2]) -> [f64; 2] {
 fn share_within(
     limits: &Limits,
     frame: Frame,
-    reach: &Reach,
+    extents: Extents,
     spread: &(Array2<f64>, Vec<f64>),
 ) -> f64 {
     let crosses = |&axis: &usize| {
-        let [low, high] = widen(frame, axis, extent(reach, frame, axis));
+        let [low, high] = widen(frame, axis, extents.along(frame, axis));
         low < limits.lower()[axis] || high > limits.upper()[axis]
     };
     let cut: SmallVec<[usize; 16]> = (0..frame.center.len()).filter(crosses).collect();

@@ -3,6 +3,8 @@
 //! A row's error is `location + scale * (factor z)`. The three may depend on the row's features
 //! and predictions, and `z`, the *shaped error*, has about the same base density in every row.
 
+mod blend;
+mod correlation;
 mod forest;
 mod local;
 mod model;
@@ -123,6 +125,28 @@ impl Shaping {
                 rows: chosen.len(),
             })))
         })
+    }
+
+    /// Only frees the errors of their units, for when no row can be set aside. It may see the rows
+    /// to be ranked, because the score used then ignores each column's unit.
+    pub(super) fn of_units(rows: Rows, outcomes: ArrayView2<f64>) -> Result<Self> {
+        let takes_spreads = rows.spreads.is_some();
+        let errors = if takes_spreads {
+            rows.frames()?.shape_each(outcomes)
+        } else {
+            &outcomes - &rows.predictions
+        };
+        let model = Model::of_units(
+            errors.view(),
+            if takes_spreads { errors.view() } else { outcomes.view() },
+            rows.feature_count(),
+        )?;
+        Ok(Self(Arc::new(StoredShaping {
+            model,
+            marked_groups: Vec::new(),
+            takes_spreads,
+            rows: 0,
+        })))
     }
 
     /// What was found.

@@ -3,8 +3,10 @@
 use ndarray::{Array2, Array3, ArrayView2, ArrayViewMut2, Axis};
 use outward_runtime::check;
 
-use super::frames::{Frame, dot};
+use super::frames::Frame;
+use super::group::Group;
 use super::{Distributions, INTEGRATION_POINTS};
+use crate::cloud::dot;
 use crate::{Error, Result};
 
 impl Distributions {
@@ -71,7 +73,7 @@ impl Distributions {
             return Ok(Array3::zeros((self.len(), levels.len(), dimension)));
         }
         // The quantiles of `factor z`: a row's own follow by a shift and a scale.
-        let common = |group: &super::group::Group| match dimension {
+        let common = |group: &Group| match dimension {
             1 => Ok(group.law()?.quantile(levels)?.into_iter().collect()),
             _ => {
                 let mut quantiles = vec![0.0; width];

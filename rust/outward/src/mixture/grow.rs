@@ -6,7 +6,7 @@ use outward_runtime::batch;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::Mixture;
+use super::{MIN_FREEDOM, Mixture};
 use crate::{Error, Result};
 
 const FREEDOM: u32 = 12;
@@ -19,6 +19,8 @@ const LEAST_SCATTER: f64 = 0.3;
 const COMPONENTS: [usize; 6] = [2, 3, 4, 6, 8, 12];
 /// More rows than this add time and little else.
 const ENOUGH_ROWS: usize = 4000;
+/// Above this a second scatter costs more, in rows and in time, than it gives.
+const MOST_DIMENSIONS: usize = 64;
 const FARTHEST: f64 = 1e3;
 
 impl Mixture {
@@ -36,16 +38,22 @@ impl Mixture {
                 (points.select(Axis(0), &seen), points.select(Axis(0), &unseen))
             })
             .collect();
-        let unit = || {
+        let unit = |freedom| {
             let (center, factor) =
                 (Array2::zeros((1, dimension)), Array2::eye(dimension).insert_axis(Axis(0)));
-            Mixture::new(ndarray::aview1(&[1.0]), center.view(), factor.view(), FREEDOM)
+            Mixture::new(ndarray::aview1(&[1.0]), center.view(), factor.view(), freedom)
         };
-        if rows < 40 {
-            return unit();
+        if rows < 40 || dimension > MOST_DIMENSIONS {
+            return unit(FREEDOM);
         }
-        let mut fits = batch::map(FOLDS, |fold| improve(unit()?, folds[fold].0.view(), 3))?;
-        let first = held_out(&fits, &folds)?;
+        let single =
+            |freedom| batch::map(FOLDS, |fold| improve(unit(freedom)?, folds[fold].0.view(), 4));
+        let mut fits = single(FREEDOM)?;
+        // Components that only mend the weight of the tails would change no level set.
+        let mut first = held_out(&fits, &folds)?;
+        for freedom in [MIN_FREEDOM, 100] {
+            first = first.max(held_out(&single(freedom)?, &folds)?);
+        }
         let (mut best, mut best_gain, mut misses) = (fits.clone(), CHARGE, 0);
         for count in COMPONENTS.into_iter().take_while(|count| count * (dimension + 10) <= rows) {
             fits = batch::map(FOLDS, |fold| {
@@ -59,13 +67,13 @@ impl Mixture {
                 (best, best_gain, misses) = (fits.clone(), gain, 0);
             } else {
                 misses += 1;
-                if misses == 2 {
+                if misses == 2 + usize::from(best[0].components() == 1) {
                     break;
                 }
             }
         }
         if best[0].components() == 1 {
-            return unit();
+            return unit(FREEDOM);
         }
         improve(best.swap_remove(0), points.view(), ROUNDS)
     }

@@ -1,29 +1,21 @@
-//! The location, scale and correlation of a row's error, as a blend of simple learners.
+//! The location and scale of a row's error, as a blend of simple learners.
 //!
 //! Every blend is chosen on predictions for rows that the learner did not see, against a small
 //! charge for each weight. A learner that finds nothing gets no weight and is dropped.
 
-use nalgebra::DMatrix;
-use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::Rng;
 
+use super::blend::blend;
 use super::forest::Forest;
 use super::network::Networks;
 use super::ridge::Ridge;
 use crate::Result;
-use crate::conformal::frames::Frames;
-use crate::mixture::grow::factorize;
 
-/// Correlations depend on the row for at most this many outputs; there are too many beyond.
-const MOST_CORRELATED: usize = 8;
 /// Errors are clipped at this many scales before a learner that averages them sees them.
 const FARTHEST: f64 = 6.0;
 /// Added to a forest's scale, in typical errors, since it is zero where outcomes repeat.
 const LEAST_SCALE: f64 = 0.02;
-/// The log likelihood that a weight of one must earn.
-const CHARGE: f64 = 4.0;
-/// The same for the squared distance of one output's weights from the common ones.
-const APART: f64 = 20.0;
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -62,7 +54,7 @@ impl Local {
         let location_weights = blend(&members, |output, locations| {
             let rows = locations.iter().zip(errors.column(output)).zip(rough.column(output));
             log_spread(rows.map(|((location, error), scale)| (error - location) / scale))
-        });
+        })?;
         let locations = weighted_sum(&members.map(Some), &location_weights, rows);
 
         let sizes = (&errors - &locations).mapv(f64::abs);
@@ -74,7 +66,7 @@ impl Local {
         let mut scale_weights = blend(&members, |output, logs| {
             let rows = logs.iter().zip(sizes.column(output));
             logs.mean().unwrap_or(0.0) + log_spread(rows.map(|(log, size)| size * (-log).exp()))
-        });
+        })?;
         let logs = weighted_sum(&members.map(Some), &scale_weights, rows);
         let standard = &sizes / &logs.mapv(libm::exp);
         let offsets = standard.map_axis(Axis(0), |sizes| log_spread(sizes.iter().copied()));
@@ -133,79 +125,6 @@ impl Local {
     }
 }
 
-/// How the covariance of whitened errors depends on the row: a forest's mean of their products,
-/// mixed with the identity.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Correlation {
-    forest: Forest,
-    share: f64,
-}
-
-impl Correlation {
-    /// The model and each row's factor without having seen it, or `None` if nothing is gained.
-    pub fn fit(
-        inputs: ArrayView2<f32>,
-        white: ArrayView2<f64>,
-        rng: &mut impl Rng,
-    ) -> Result<Option<(Self, Array3<f64>)>> {
-        let (rows, dimension) = white.dim();
-        if !(2..=MOST_CORRELATED).contains(&dimension) {
-            return Ok(None);
-        }
-        let freedom = 6.0;
-        let total = freedom + dimension as f64;
-        let pairs: Vec<_> = lower_triangle(dimension).collect();
-        let damping = white.map_axis(Axis(1), |error| total / (freedom + error.dot(&error)));
-        let products = Array2::from_shape_fn((rows, pairs.len()), |(row, pair)| {
-            damping[row] * white[[row, pairs[pair].0]] * white[[row, pairs[pair].1]]
-        });
-        let (forest, means) = Forest::fit(inputs, products.view(), Array1::ones(rows).view(), rng)?;
-        let trials = [0.0, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99].map(|share| {
-            let frames = Frames {
-                centers: Array2::zeros(white.dim()),
-                scales: Array2::ones(white.dim()),
-                factors: factors(means.view(), share, dimension),
-            };
-            let shaped = frames.shape_each(white);
-            let costs = shaped.outer_iter().enumerate().map(|(row, error)| {
-                frames.row(row).log_determinant()
-                    + total / 2.0 * (error.dot(&error) / freedom).ln_1p()
-            });
-            (costs.sum::<f64>() + 1.5 * CHARGE * share, share, frames.factors)
-        });
-        let best = trials.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let (_, share, factors) = best.expect("there are trials");
-        Ok((share > 0.0).then_some((Self { forest, share }, factors)))
-    }
-
-    pub fn predict(&self, inputs: ArrayView2<f32>, dimension: usize) -> Array3<f64> {
-        factors(self.forest.predict(inputs).mapv(f64::from).view(), self.share, dimension)
-    }
-
-    pub fn fits(&self, inputs: usize, dimension: usize) -> bool {
-        dimension <= MOST_CORRELATED && self.forest.fits(inputs, lower_triangle(dimension).count())
-    }
-}
-
-fn lower_triangle(dimension: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..dimension).flat_map(|i| (0..=i).map(move |j| (i, j)))
-}
-
-fn factors(means: ArrayView2<f64>, share: f64, dimension: usize) -> Array3<f64> {
-    let mut factors = Array3::zeros((means.nrows(), dimension, dimension));
-    let mut work = DMatrix::zeros(dimension, dimension);
-    for (means, mut factor) in means.outer_iter().zip(factors.outer_iter_mut()) {
-        for ((i, j), mean) in lower_triangle(dimension).zip(means) {
-            factor[[i, j]] = share * mean + if i == j { 1.0 - share } else { 0.0 };
-        }
-        if !factorize(factor.as_slice_mut().expect("standard layout"), &mut work) {
-            factor.assign(&Array2::eye(dimension));
-        }
-    }
-    factors
-}
-
 fn clip(error: f64) -> f64 {
     error.clamp(-FARTHEST, FARTHEST)
 }
@@ -235,62 +154,4 @@ fn weighted_sum(
         }
     }
     sum
-}
-
-/// Weights, a member a row and an output a column, that bring `loss(output, blend)` low. The loss
-/// is a mean over rows on the scale of a log likelihood. One set of weights is found for all
-/// outputs, and each output then departs from it at a charge.
-fn blend(members: &[ArrayView2<f64>], loss: impl Fn(usize, ArrayView1<f64>) -> f64) -> Array2<f64> {
-    let (rows, dimension) = members[0].dim();
-    let columns: Vec<Array2<f64>> = (0..dimension)
-        .map(|output| {
-            Array2::from_shape_fn((members.len(), rows), |(member, row)| {
-                members[member][[row, output]]
-            })
-        })
-        .collect();
-    let cost = |output: usize, weights: &Array1<f64>| {
-        let mut sum = Array1::zeros(rows);
-        weights
-            .iter()
-            .zip(columns[output].outer_iter())
-            .for_each(|(&weight, member)| sum.scaled_add(weight, &member));
-        rows as f64 * loss(output, sum.view())
-    };
-    let shared = descend(Array1::zeros(members.len()), |weights| {
-        (0..dimension).map(|output| cost(output, weights)).sum::<f64>() + CHARGE * weights.sum()
-    });
-    let mut weights = Array2::zeros((members.len(), dimension));
-    for (output, mut column) in weights.columns_mut().into_iter().enumerate() {
-        column.assign(&descend(shared.clone(), |weights| {
-            cost(output, weights)
-                + CHARGE * weights.sum()
-                + APART * (weights - &shared).pow2().sum()
-        }));
-    }
-    weights
-}
-
-/// A pattern search over weights from 0 to 1.5, which also trades one weight against another
-/// since the members are alike.
-fn descend(mut weights: Array1<f64>, cost: impl Fn(&Array1<f64>) -> f64) -> Array1<f64> {
-    let count = weights.len();
-    let mut least = cost(&weights);
-    for step in [0.25, 0.0625] {
-        let mut improved = true;
-        while std::mem::take(&mut improved) {
-            // The index `count` stands for no weight.
-            for (up, down) in (0..=count).flat_map(|up| (0..=count).map(move |down| (up, down))) {
-                let moved = |at| weights[at] + step * (f64::from(at == up) - f64::from(at == down));
-                let trial = Array1::from_shape_fn(count, moved);
-                if up != down && trial.iter().all(|weight| (0.0..=1.5).contains(weight)) {
-                    let value = cost(&trial);
-                    if value < least {
-                        (weights, least, improved) = (trial, value, true);
-                    }
-                }
-            }
-        }
-    }
-    weights
 }

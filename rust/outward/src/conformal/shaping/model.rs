@@ -4,7 +4,8 @@ use ndarray::{Array1, Array2, Array3, ArrayView2, Axis};
 use outward_runtime::{batch, check};
 use rand::Rng;
 
-use super::local::{Correlation, Local};
+use super::correlation::Correlation;
+use super::local::Local;
 use super::standard::{Input, Known, error_units, snap};
 use crate::Result;
 use crate::conformal::frames::Frames;
@@ -12,6 +13,8 @@ use crate::mixture::Mixture;
 
 /// With fewer rows, nothing is learned about how errors differ from row to row.
 const LEAST_LOCAL_ROWS: usize = 60;
+/// Nor is it for more outputs than this, which bounds the size of the forests.
+const MOST_LOCAL_OUTPUTS: usize = 128;
 /// Rows are sent through the learners in blocks that stay in cache.
 const BLOCK_ROWS: usize = 256;
 /// The tails assumed in whitening.
@@ -46,8 +49,9 @@ impl Model {
         let (centers, units) = error_units(errors.view(), outcomes);
         let mut errors =
             ((errors - &centers) / &units).mapv(snap).as_standard_layout().into_owned();
-        let by_row = by_row && errors.nrows() >= LEAST_LOCAL_ROWS;
-        let mut inputs = if by_row { known.choose_inputs(errors.view()) } else { Vec::new() };
+        let by_row =
+            by_row && errors.nrows() >= LEAST_LOCAL_ROWS && errors.ncols() <= MOST_LOCAL_OUTPUTS;
+        let mut inputs = if by_row { known.choose_inputs(errors.view())? } else { Vec::new() };
         let table = known.read(&inputs);
 
         let mut local = None;
@@ -88,6 +92,30 @@ impl Model {
             factor: whole.factors().index_axis(Axis(0), 0).to_owned(),
             correlation,
             base: Mixture::grow(shaped.view(), rng)?,
+        })
+    }
+
+    /// A model that only divides each error by its unit.
+    pub fn of_units(
+        errors: ArrayView2<f64>,
+        outcomes: ArrayView2<f64>,
+        features: usize,
+    ) -> Result<Self> {
+        let dimension = errors.ncols();
+        check::points("outcomes minus predictions", &errors, dimension)?;
+        let (zeros, factor) = (Array1::zeros(dimension), Array2::eye(dimension));
+        let (center, factors) =
+            (zeros.view().insert_axis(Axis(0)), factor.view().insert_axis(Axis(0)));
+        Ok(Self {
+            base: Mixture::new(ndarray::aview1(&[1.0]), center, factors, FREEDOM)?,
+            features,
+            centers: zeros.clone(),
+            units: error_units(errors, outcomes).1,
+            inputs: Vec::new(),
+            local: None,
+            offset: zeros,
+            factor,
+            correlation: None,
         })
     }
 

@@ -220,3 +220,30 @@ fn train(
     }
     Ok(best)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gradients_match_differences_of_the_loss() {
+        let mut rng = Pcg64Mcg::seed_from_u64(0);
+        let mut random = |shape: (usize, usize)| {
+            Layer::from_shape_simple_fn(shape, || rng.random_range(-0.7..0.7))
+        };
+        let (inputs, errors) = (random((5, 3)), random((5, 2)) * 4.0);
+        let layers = [(4, 6), (7, 6), (7, 4)].map(&mut random);
+        let mut slopes = layers.clone();
+        gradients(&layers, inputs.view(), errors.view(), &mut slopes);
+        for (level, slopes) in slopes.iter().enumerate() {
+            for (at, slope) in slopes.indexed_iter() {
+                let [down, up] = [-1e-3, 1e-3].map(|step| {
+                    let mut moved = layers.clone();
+                    moved[level][at] += step;
+                    loss(&mut forward(&moved, inputs.view())[2], errors.view())
+                });
+                assert!(((up - down) / 2e-3 - slope).abs() < 0.02 * (1.0 + slope.abs()));
+            }
+        }
+    }
+}

@@ -62,3 +62,25 @@ impl Ridge {
         self.0.dim() == (inputs + 1, outputs)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+
+    use super::*;
+
+    #[test]
+    fn a_rows_held_out_prediction_ignores_its_own_target() {
+        let inputs = Array2::from_shape_fn((40, 3), |(i, j)| ((i * (j + 2)) as f32).sin());
+        let weights = Array1::from_shape_fn(40, |i| 1.0 + (i % 3) as f64);
+        let line = |(i, _)| f64::from(2.0 * inputs[[i, 0]] - inputs[[i, 2]]) + 5.0;
+        let mut targets = Array2::from_shape_fn((40, 1), line);
+        let (model, before) = Ridge::fit(inputs.view(), targets.view(), weights.view());
+        let fitted = model.predict(inputs.view()).mapv(f64::from);
+        assert!((fitted - &targets).iter().all(|miss| miss.abs() < 0.02));
+        targets[[7, 0]] += 0.01;
+        let (_, after) = Ridge::fit(inputs.view(), targets.view(), weights.view());
+        assert!((after[[7, 0]] - before[[7, 0]]).abs() < 1e-12);
+        assert!((after[[8, 0]] - before[[8, 0]]).abs() > 1e-6);
+    }
+}

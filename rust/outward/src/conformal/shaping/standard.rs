@@ -1,6 +1,10 @@
 //! Columns freed of their units, so that what is learned from them is free of units too.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use outward_runtime::batch;
+
+use crate::Result;
+use crate::conformal::frames::to_grid;
 
 /// The learners see at most this many input columns.
 const MOST_INPUTS: usize = 96;
@@ -10,13 +14,10 @@ const CONSTANT_SPREAD: f64 = 1e-6;
 /// Rounds to a grid far finer than any signal and far coarser than rounding errors. Trees and
 /// networks amplify the last bit; on the grid, a change of unit gives them the very same numbers.
 pub(super) fn snap(value: f64) -> f64 {
-    const STEPS: f64 = 65536.0;
-    // Adding and taking away this much leaves a whole number.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    ((value.clamp(-1e6, 1e6) * STEPS + ROUNDER) - ROUNDER) / STEPS
+    to_grid(value.clamp(-1e6, 1e6), 1.0 / 65536.0)
 }
 
-pub(super) fn quantile(values: &mut [f64], level: f64) -> f64 {
+fn quantile(values: &mut [f64], level: f64) -> f64 {
     let rank = ((values.len() - 1) as f64 * level).round() as usize;
     *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }
@@ -120,12 +121,12 @@ impl Known<'_> {
 
     /// The columns that vary. Of too many, the predictions and the features most correlated with
     /// an error or its size are kept.
-    pub(super) fn choose_inputs(&self, errors: ArrayView2<f64>) -> Vec<Input> {
+    pub(super) fn choose_inputs(&self, errors: ArrayView2<f64>) -> Result<Vec<Input>> {
         let count = self.predictions.ncols() + self.features.ncols();
-        let inputs = (0..count).filter_map(|column| Input::fit(column, self.column(column)));
-        let mut inputs: Vec<Input> = inputs.collect();
+        let inputs = batch::map(count, |column| Ok(Input::fit(column, self.column(column))))?;
+        let inputs: Vec<Input> = inputs.into_iter().flatten().collect();
         if inputs.len() <= MOST_INPUTS {
-            return inputs;
+            return Ok(inputs);
         }
         let clipped = errors.mapv(|error| error.clamp(-4.0, 4.0));
         let mut targets = ndarray::concatenate![Axis(1), clipped, clipped.mapv(f64::abs)];
@@ -133,13 +134,14 @@ impl Known<'_> {
             let (mean, deviation) = (target.mean().unwrap_or(0.0), target.std(0.0));
             target.mapv_inplace(|value| (value - mean) / deviation.max(f64::MIN_POSITIVE));
         }
-        inputs.sort_by_cached_key(|input| {
+        let mut rated = batch::map(inputs.len(), |place| {
+            let input = &inputs[place];
             let values = self.column(input.column).mapv(|value| f64::from(input.read(value)));
             let strength = values.dot(&targets).fold(0.0f64, |most, sum| most.max(sum.abs()));
             let is_prediction = input.column < self.predictions.ncols().min(MOST_INPUTS / 2);
-            std::cmp::Reverse((is_prediction, (strength / values.std(0.0)).to_bits()))
-        });
-        inputs.truncate(MOST_INPUTS);
-        inputs
+            Ok((if is_prediction { f64::INFINITY } else { strength / values.std(0.0) }, input))
+        })?;
+        rated.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(rated[..MOST_INPUTS].iter().map(|(_, input)| (*input).clone()).collect())
     }
 }
