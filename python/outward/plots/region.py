@@ -142,13 +142,14 @@ def draw_outline(
     cover = region._cover()
     if len(cover) == 1 and region.bounded:
         # A mesh that leans with the region resolves even a very thin one.
-        leaning = np.linalg.qr(cover[0][1][shown].T, mode="r")
+        leaning = np.linalg.qr(cover[0][1][shown].T).R
         if abs(np.prod(np.diag(leaning) / row_units(frame))) < 0.25:
             center, frame = cover[0][0][shown], leaning
     line = np.linspace(-1.01, 1.01, steps)
     mesh = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
     inside = in_shadow(region, shown, center + mesh @ frame).reshape(steps, steps)
-    corners, codes = contour_generator(line, line, inside, fill_type="OuterCode").filled(0.5, 2)
+    contours: Any = contour_generator(line, line, inside, fill_type="OuterCode")
+    corners, codes = contours.filled(0.5, 2)
     parts = [Path(center + part @ frame, code) for part, code in zip(corners, codes, strict=True)]
     ax.add_artist(PathPatch(Path.make_compound_path(*parts), **style))
     ax.update_datalim([lower, upper])

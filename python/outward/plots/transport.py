@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 #: With more source points than this, cells are too small to see, and points are thinned.
 MOST_DRAWN = 20_000
-WALLS = {"colors": "0.7", "linewidths": 0.4, "zorder": 0.5}
+WALLS: dict[str, Any] = {"colors": "0.7", "linewidths": 0.4, "zorder": 0.5}
 
 
 def plot_transport(

@@ -18,29 +18,35 @@ struct Move {
     to: f64,
     /// The next move towards the root.
     next: u32,
-    /// The next that reaches lower than this one, and the next that reaches higher.
-    lower: u32,
-    higher: u32,
+    /// The highest score in this move and all those nearer the root.
+    ceiling: f64,
+    run: Run,
+}
+
+/// Consecutive moves that can be skipped together. Their lengths are one less than powers of two,
+/// as in a skew-binary list, so a few runs cover any stretch of a path.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    low: f64,
+    high: f64,
+    length: u32,
+    /// The first move after the run.
+    end: u32,
 }
 
 impl Move {
     fn new(from: f64, to: f64, next: u32, moves: &[Self]) -> Self {
-        let mut new = Self { from, to, next, lower: next, higher: next };
-        while let Some(step) = moves.get(new.lower as usize).filter(|s| s.low() >= new.low()) {
-            new.lower = step.lower;
+        let mut run = Run { low: from.min(to), high: from.max(to), length: 1, end: next };
+        let above = moves.get(next as usize);
+        let ceiling = above.map_or(run.high, |above| above.ceiling.max(run.high));
+        let pair =
+            above.and_then(|above| Some((above.run, moves.get(above.run.end as usize)?.run)));
+        if let Some((near, far)) = pair.filter(|(near, far)| near.length == far.length) {
+            let (low, high) =
+                (run.low.min(near.low).min(far.low), run.high.max(near.high).max(far.high));
+            run = Run { low, high, length: 2 * near.length + 1, end: far.end };
         }
-        while let Some(step) = moves.get(new.higher as usize).filter(|s| s.high() <= new.high()) {
-            new.higher = step.higher;
-        }
-        new
-    }
-
-    fn low(&self) -> f64 {
-        if self.from < self.to { self.from } else { self.to }
-    }
-
-    fn high(&self) -> f64 {
-        if self.from < self.to { self.to } else { self.from }
+        Self { from, to, next, ceiling, run }
     }
 }
 
@@ -101,10 +107,10 @@ impl Moves {
     #[inline]
     pub fn count(&self, label: usize, score: f64) -> usize {
         let (mut count, mut at) = (self.count_at_root(score), self.first[label]);
-        while let Some(step) = self.moves.get(at as usize) {
-            let (was, is) = (step.from >= score, step.to >= score);
-            count = (count + usize::from(is)) - usize::from(was);
-            at = [step.higher, step.next, step.lower][usize::from(was) + usize::from(is)];
+        while let Some(step) = self.moves.get(at as usize).filter(|step| step.ceiling >= score) {
+            count = (count + usize::from(step.to >= score)) - usize::from(step.from >= score);
+            let crossed = (step.run.low < score) & (score <= step.run.high);
+            at = if crossed { step.next } else { step.run.end };
         }
         count
     }
