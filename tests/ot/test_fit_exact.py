@@ -1,5 +1,6 @@
 """Fits against brute force."""
 
+import re
 from fractions import Fraction
 from itertools import permutations
 
@@ -122,6 +123,20 @@ def test_huge_rows_among_many_act_as_merely_large_ones(d):
         return ot.fit(np.vstack([size * source[:3], source[3:]])).label(points)
 
     np.testing.assert_array_equal(labels(1e18), labels(1e7))
+
+
+@pytest.mark.parametrize(("d", "count"), [(2, 40), (3, 3), (3, 40), (8, 40)])
+def test_a_huge_code_in_one_column_is_exact_or_refused(d, count):
+    source, points = cloud("gaussian", 1500, d), cloud("gaussian", 300, d, seed=1)
+
+    def labels(size):
+        source[:count, 0] = size
+        return ot.fit(source).label(points)
+
+    try:
+        np.testing.assert_array_equal(labels(1e18), labels(1e6))
+    except ValueError as error:
+        assert d > 2 and count > 3 and int(re.search(r"row (\d+)", str(error))[1]) < count
 
 
 @pytest.mark.parametrize("d", [1, 2, 6])

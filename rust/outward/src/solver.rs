@@ -35,8 +35,10 @@ const LARGEST_DENSE: usize = 512;
 const LARGEST_COARSEST: usize = 160;
 /// The graph is good enough once fresh pairs undo no more than this share of the matching.
 const SETTLED_SHARE: f64 = 0.06;
-/// Rounds that may find a fault but no new pair before rounding is blamed.
-const MOST_STALLS: usize = 8;
+/// Prices that have lost digits never settle; the certificate's rounds mend those.
+const MOST_ROUNDS: usize = 12;
+/// Rounds that rounding may spoil before the fit is refused.
+const MOST_STALLS: usize = 12;
 
 /// Assigns centred `source` to centred `targets`; the chains lead to the target of `root`.
 pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chains> {
@@ -72,32 +74,51 @@ fn approximate(problem: &Problem) -> Result<Matching> {
         candidates::refine(problem, &coarse, &solved)?
     };
     matching.complete()?;
-    loop {
+    for _ in 0..MOST_ROUNDS {
         matching.extend(problem, &candidates::favourites(problem, &matching)?)?;
         let undone: u32 = matching.lacking.iter().sum();
         matching.complete()?;
         if f64::from(undone) <= SETTLED_SHARE * problem.len() as f64 {
-            return Ok(matching);
+            break;
         }
     }
+    Ok(matching)
 }
 
 fn certified(problem: &Problem, root_slot: usize) -> Result<Chains> {
-    let mut matching = approximate(problem)?;
+    let Some(tamed) = problem.tamed() else {
+        return finish(problem, &mut approximate(problem)?, root_slot, None);
+    };
+    let mut matching = approximate(&tamed)?;
+    let chains = finish(&tamed, &mut matching, root_slot, None)?;
+    finish(problem, &mut matching, root_slot, Some(chains))
+}
+
+/// Mends a complete matching until its chains are certified. `guess` is its chains on a like
+/// problem, for which it is still priced.
+fn finish(
+    problem: &Problem,
+    matching: &mut Matching,
+    root_slot: usize,
+    mut guess: Option<Chains>,
+) -> Result<Chains> {
     let mut stalls = 0;
     loop {
-        let chains = Chains::shortest(problem, &matching, root_slot)?;
+        let guessed = guess.is_some();
+        let shortest = || Chains::shortest(problem, matching, root_slot);
+        let chains = guess.take().map_or_else(shortest, Ok)?;
         let (offsets, faults) = certify(problem, &chains)?;
-        let Some(&(faulty, _)) = faults.first() else { return Ok(chains) };
-        if !matching.extend(problem, &faults)? {
-            // The graph had every pair, so the matching's prices have lost digits. The offsets
-            // were summed afresh from small differences.
+        let Some(&first) = faults.first() else { return Ok(chains) };
+        // But for rounding, no pair of the graph could be a fault. The offsets have kept their
+        // digits, since they are summed afresh from small differences.
+        if guessed || matching.graph.contains(first) {
             stalls += 1;
             if stalls > MOST_STALLS {
-                return Err(Error::NotCertified { row: problem.first_slot(faulty) });
+                return Err(Error::NotCertified { row: problem.largest_slot() });
             }
             matching.reprice(problem, &offsets.values)?;
         }
+        matching.extend(problem, &faults)?;
         matching.complete()?;
     }
 }

@@ -29,6 +29,10 @@ impl Graph {
         Self { by_row: Lists::empty(pivots.len()), by_target: Lists::empty(problem.len()), pivots }
     }
 
+    pub fn contains(&self, (row, target): Pair) -> bool {
+        self.by_row.of(row as usize).iter().any(|edge| edge.end == target)
+    }
+
     /// Adds the pairs that are new, and returns the rows that got any.
     pub fn add(&mut self, problem: &Problem, pairs: &[Pair]) -> Result<Vec<u32>> {
         let offered = Lists::new(self.pivots.len(), pairs.iter().copied());

@@ -82,11 +82,11 @@ impl Matching {
         Solved { owners: self.owners(), prices }
     }
 
-    /// Adds pairs to the graph, and undoes the matches they beat. Returns whether any was new.
-    pub fn extend(&mut self, problem: &Problem, pairs: &[Pair]) -> Result<bool> {
+    /// Adds pairs to the graph, and undoes the matches they beat.
+    pub fn extend(&mut self, problem: &Problem, pairs: &[Pair]) -> Result<()> {
         let grown = self.graph.add(problem, pairs)?;
         self.repair(problem, grown.iter().copied());
-        Ok(!grown.is_empty())
+        Ok(())
     }
 
     /// Takes new prices, under which the present, complete matching is tight.

@@ -1,13 +1,16 @@
 //! One level of the assignment problem, with equal sources merged.
 
-use crate::cloud::Cloud;
+use crate::cloud::{Cloud, absolute_sum};
 use crate::search::Frame;
 
 /// Points that one point of the next coarser level stands for.
 pub(super) const GROUP: usize = 4;
+/// A row this many times the usual size would take most of the digits from coarse prices.
+const HUGE: f64 = 1e7;
 
 /// Sources ("slots") and targets are in the frame's order. Equal sources share a row, which takes
 /// as many targets as it has slots: left apart, they would all chase the same few targets.
+#[derive(Clone)]
 pub(super) struct Problem<'a> {
     pub rows: Cloud,
     pub supplies: Vec<u32>,
@@ -48,8 +51,25 @@ impl<'a> Problem<'a> {
         self.rows.row(self.row_of_slot[slot] as usize)
     }
 
-    pub fn first_slot(&self, row: u32) -> usize {
-        self.row_of_slot.iter().position(|&other| other == row).unwrap_or(0)
+    pub fn largest_slot(&self) -> usize {
+        let size = |slot: &usize| absolute_sum(self.source(*slot));
+        (0..self.len()).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0)
+    }
+
+    /// If any rows are huge, the problem with them pulled in, which has nearly the same solution.
+    pub fn tamed(&self) -> Option<Self> {
+        let mut sizes: Vec<f64> = self.rows.rows().map(absolute_sum).collect();
+        let most = HUGE * *sizes.select_nth_unstable_by(self.rows.len() / 2, f64::total_cmp).1;
+        sizes.iter().any(|&size| size > most).then(|| {
+            let mut tamed = self.clone();
+            for row in tamed.rows.values.chunks_exact_mut(self.rows.dimension) {
+                let size = absolute_sum(row);
+                // A huge row's ordinary coordinates still choose among targets that tie on the rest.
+                let huge = row.iter_mut().filter(|value| value.abs() > most / HUGE.sqrt());
+                huge.filter(|_| size > most).for_each(|value| *value = *value / size * most);
+            }
+            tamed
+        })
     }
 
     /// The problem on the centroids of consecutive groups.
