@@ -7,16 +7,18 @@ use smallvec::{SmallVec, smallvec};
 use super::Ellipsoid;
 use super::disc::share_in_ball;
 use super::ellipsoid::reach_of;
-use super::probe::{Probe, raise};
+use super::probe::{Probe, Side, raise};
 use super::ranking::Shaped;
 use crate::cells::{Cell, Diagram};
-use crate::cloud::dot;
+use crate::cloud::{absolute_sum, dot};
 use crate::{Result, batch};
 
 /// How far a bound may overshoot, as a share of the cover's width.
 const OVERSHOOT: f64 = 1e-3;
 /// A component that adds this much less than a limit to the score, in nats, hardly matters.
 const NEGLIGIBLE: f64 = 6.0;
+/// How often the space beyond a plane may be halved, to part the components that meet it.
+const MOST_HALVINGS: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct Cut {
@@ -122,19 +124,10 @@ impl Cut {
         let (bottom, top) = (-reach_of(cover, &backward), reach_of(cover, direction));
         let mut probes: Vec<Probe> =
             frames.iter().map(|frame| Probe::new(transport, frame, direction)).collect();
-        let mut radii = vec![0.0; frames.len()];
-        let mut reaches_past = |label: Option<usize>, height: f64| {
-            let limit = label.map_or(self.sure.1, |label| self.limits(label).1);
-            let far = limit + if frames.len() > 1 { NEGLIGIBLE } else { 0.0 };
-            for (part, (probe, radius)) in probes.iter_mut().zip(&mut radii).enumerate() {
-                *radius =
-                    probe.distance(label, height, self.score.base.radius(part, far).unwrap_or(0.0));
-            }
-            self.score.base.may_be_within(&radii, limit)
-        };
         let step = OVERSHOOT * (top - bottom);
         if self.thresholds.is_empty() {
-            return Ok(raise(bottom, top, step, |height| reaches_past(None, height)));
+            let reaches_past = |height| self.any_part_past(&mut probes, height, &[]);
+            return Ok(raise(bottom, top, step, reaches_past));
         }
         // Taking first the cells that may reach furthest leaves little for the rest to do.
         let source = transport.source();
@@ -153,9 +146,50 @@ impl Cut {
                 break;
             }
             batch::checkpoint()?;
-            height = raise(height, top, step, |height| reaches_past(Some(label), height));
+            let reaches_past = |height| self.past(&mut probes, Some(label), height).is_some();
+            height = raise(height, top, step, reaches_past);
         }
         Ok(height)
+    }
+
+    /// Unless the region surely has nothing beyond `height`, how much each component might matter
+    /// there, from 0 to 1.
+    fn past(&self, probes: &mut [Probe], label: Option<usize>, height: f64) -> Option<Vec<f64>> {
+        let limit = label.map_or(self.sure.1, |label| self.limits(label).1);
+        let far = limit + if probes.len() > 1 { NEGLIGIBLE } else { 0.0 };
+        let enough = |part| self.score.base.radius(part, far).unwrap_or(0.0);
+        let radii: SmallVec<[f64; 12]> = (probes.iter_mut().enumerate())
+            .map(|(part, probe)| probe.distance(label, height, enough(part)))
+            .collect();
+        let nearness = |(part, radius): (usize, &f64)| (1.0 - radius / enough(part)).max(0.0);
+        let possible = self.score.base.may_be_within(&radii, limit);
+        possible.then(|| radii.iter().enumerate().map(nearness).collect())
+    }
+
+    /// [`Self::past`] adds up components that peak at different places. Cutting between two of
+    /// them gives a closer bound on each side.
+    fn any_part_past(&self, probes: &mut [Probe], height: f64, sides: &[Side]) -> bool {
+        probes.iter_mut().for_each(|probe| probe.confine(sides));
+        let Some(nearness) = self.past(probes, None, height) else { return false };
+        if sides.len() == MOST_HALVINGS {
+            return true;
+        }
+        let greatest = |value: &dyn Fn(usize) -> f64| {
+            (0..probes.len()).max_by(|&a, &b| value(a).total_cmp(&value(b))).unwrap_or(0)
+        };
+        let first = probes[greatest(&|part| nearness[part])].nearest_point();
+        let offset = |part: usize| -> Vec<f64> {
+            probes[part].nearest_point().iter().zip(&first).map(|(a, b)| a - b).collect()
+        };
+        let normal = offset(greatest(&|part| nearness[part] * absolute_sum(&offset(part))));
+        if !dot(&normal, &normal).is_normal() {
+            return true;
+        }
+        let level = dot(&normal, &first) + dot(&normal, &normal) / 2.0;
+        let opposite = (normal.iter().map(|x| -x).collect(), -level);
+        [(normal, level), opposite]
+            .into_iter()
+            .any(|side| self.any_part_past(probes, height, &[sides, &[side]].concat()))
     }
 
     /// Base scores just below and just above the highest that a cell accepts.

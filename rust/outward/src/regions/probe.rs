@@ -5,6 +5,9 @@ use crate::Transport;
 use crate::cells::{Nearest, Walls};
 use crate::cloud::dot;
 
+/// A halfspace, as a normal and a level.
+pub(super) type Side = (Vec<f64>, f64);
+
 /// Measures, in the radii of one ellipsoid, how near its centre a cell comes beyond a plane.
 pub(super) struct Probe<'a> {
     transport: &'a Transport,
@@ -14,7 +17,7 @@ pub(super) struct Probe<'a> {
     center_height: f64,
     nearest: Nearest,
     /// The last few walls of the last cell, which a search at another height would find again.
-    known: (usize, Vec<f64>),
+    known: (Option<usize>, Vec<f64>),
     point: Vec<f64>,
 }
 
@@ -26,9 +29,25 @@ impl<'a> Probe<'a> {
             facing: frame.pull_back(direction).map(|x| -x).collect(),
             center_height: dot(direction, frame.center()),
             nearest: Nearest::default(),
-            known: (usize::MAX, Vec::new()),
+            known: (None, Vec::new()),
             point: Vec::new(),
         }
+    }
+
+    /// With no label, looks only where `<normal, z> <= level` for each of these.
+    pub fn confine(&mut self, sides: &[Side]) {
+        self.known = (None, Vec::new());
+        for (normal, level) in sides {
+            let level = level - dot(normal, self.frame.center());
+            self.known.1.extend(self.frame.pull_back(normal).chain([level]));
+        }
+    }
+
+    /// Where the last distance was reached.
+    pub fn nearest_point(&self) -> Vec<f64> {
+        let mut point = self.nearest.point().to_vec();
+        self.frame.place(&mut point);
+        point
     }
 
     /// A lower bound on the radius of any point of the cell, or with no `label` of any point at
@@ -40,11 +59,10 @@ impl<'a> Probe<'a> {
             return f64::INFINITY;
         }
         let radius = |nearest: &Nearest| dot(nearest.point(), nearest.point()).sqrt();
-        let Some(label) = label else { return radius(&self.nearest) };
         if std::mem::replace(&mut self.known.0, label) != label {
             self.known.1.clear();
         }
-        let walls = Walls::new(self.transport.potential(), label);
+        let walls = label.map(|label| Walls::new(self.transport.potential(), label));
         for _ in 0..self.nearest.patience() {
             if radius(&self.nearest) > 1.000_001 * enough {
                 break;
@@ -65,6 +83,7 @@ impl<'a> Probe<'a> {
                 continue;
             }
             drop(walls_so_far);
+            let Some(walls) = &walls else { break };
             self.point.clear();
             self.point.extend(point);
             self.frame.place(&mut self.point);

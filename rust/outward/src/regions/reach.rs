@@ -11,7 +11,7 @@ use crate::Result;
 use crate::cloud::dot;
 
 /// Grid steps along an edge of the cube of directions, for one, two and three coordinates.
-const STEPS: [usize; 3] = [1, 8, 6];
+const STEPS: [usize; 3] = [1, 12, 6];
 
 /// A region's support function, bounded from above.
 ///
