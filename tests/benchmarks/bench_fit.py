@@ -13,10 +13,9 @@ import numpy as np
 import ot as pot
 import yemale.ot as yemale
 from harness import compare, duration, header, row, seconds, threads
+from outward import ot
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-
-from outward import ot
 
 sys.path.append(str(Path(__file__).parents[1]))
 from clouds import cloud
@@ -43,7 +42,8 @@ outward.set_n_threads(int(sys.argv[2]))
 source = numpy.random.default_rng(2027).normal(size=(int(sys.argv[1]), 2))
 start = time.perf_counter()
 outward.ot.fit(source)
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 

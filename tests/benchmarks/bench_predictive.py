@@ -8,10 +8,9 @@ import sys
 import datasets
 import numpy as np
 from harness import compare, duration, header, row, seconds
+from outward import ot
 from scipy import stats
 from scipy.spatial.distance import cdist, pdist
-
-from outward import ot
 
 DRAWS = 20_000
 QUALITY = (

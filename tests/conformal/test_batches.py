@@ -14,6 +14,9 @@ LOG = outward.Score(
 )
 
 
+RELATIVE = outward.Score(lambda p, y: y / p - 1, lambda p, s: p * (1 + s))
+
+
 def positive(n, seed=0):
     rng = np.random.default_rng(seed)
     predictions = rng.uniform(1, 9, (n, 2))
@@ -30,6 +33,8 @@ def make(kind):
         return outward.conformalize(*positive(500), score=LOG, limits=(0, None)).predict(
             positive(4)[0]
         )
+    if kind == "relative":
+        return outward.conformalize(*positive(500), score=RELATIVE).predict(positive(4)[0])
     case = gaussian(500)
     clipped = outward.conformalize(
         case.predictions, case.outcomes, limits={0: (-7, None), 1: (None, 7)}
@@ -73,7 +78,10 @@ def test_bounds_hold_skewed_regions_in_five_dimensions():
         assert (np.ptp(inside, axis=0) > 0.55 * (upper - lower)).all()
 
 
-def test_summaries_match_the_draws(distribution):
+# Not under LOG: the exponential of a power tail has no moments to compare.
+@pytest.mark.parametrize("kind", ["local", "few", "relative", "limits"])
+def test_summaries_match_the_draws(kind):
+    distribution = make(kind)
     draws = distribution.sample(60_000, rng=0)
     spread = draws.std(axis=1)
     assert (abs(distribution.mean() - draws.mean(axis=1)) < 0.04 * spread).all()

@@ -37,7 +37,7 @@ def predictive(**changes):
         ({"forward": 3}, "function"),
         ({"inverse": GAPS.inverse}, "forward="),
         ({"forward": GAPS.forward, "inverse": GAPS.inverse}, "inverse_logabsdet"),
-        ({"transport": ot.fit([1.0])}, "transport was not fitted"),
+        ({"transport": ot.fit([1.0])}, "must be a Transport fitted"),
     ],
 )
 def test_bad_arguments_are_named(options, cause):

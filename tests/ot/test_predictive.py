@@ -2,18 +2,17 @@
 
 import copy
 import pickle
-from itertools import pairwise
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
+import outward
 import pytest
 from clouds import CONTINUOUS, TIED, cloud
 from law_contract import LawContract
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import integrate, stats
-
-import outward
 from outward import ot
+from scipy import integrate, stats
 
 
 def fitted(shape, n, d, seed=0):

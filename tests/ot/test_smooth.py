@@ -112,7 +112,7 @@ def test_density_integrates_to_the_reference_mass_of_the_hull():
     total = 2 * np.pi * 0.02 * (radii * np.cosh(steps)) @ smooth.density(points).mean(axis=1)
     assert total == pytest.approx(hull_mass, abs=1e-4)
     assert smooth.density_region(hull_mass - 0.003).mass >= hull_mass - 0.003
-    with pytest.raises(ValueError, match=r"unattainable.*total is about 0\.8"):
+    with pytest.raises(ValueError, match=f"unattainable.*total is about {str(hull_mass)[:5]}"):
         smooth.density_region(hull_mass + 0.003)
 
 

@@ -1,9 +1,8 @@
 from typing import final
 
-from typing_extensions import Self
-
 from outward._core.transport import Transport
 from outward._inputs import Floats
+from typing_extensions import Self
 
 @final
 class Predictive:

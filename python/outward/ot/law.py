@@ -73,8 +73,10 @@ class Law:
                 f"reference must be a Reference, not {type(reference).__name__}; use "
                 "transport.reference, from a fit to the default target or to a Reference"
             )
-        if transport is not None and transport.reference != reference:
-            raise ValueError(f"transport was not fitted to {reference}; use transport.reference")
+        if transport is not None and getattr(transport, "reference", None) != reference:
+            raise ValueError(
+                f"transport must be a Transport fitted to {reference}; use transport.reference"
+            )
         self._reference, self._dimension = reference, reference.dimension
         self._cells = None if cells is None else frozen(as_labels(cells, reference.n))
         self._weights = None if weights is None else frozen(as_weights(weights))

@@ -52,8 +52,9 @@ impl<'a> Newton<'a> {
     pub fn is_inside(&mut self) -> Result<bool> {
         let size = self.target.len();
         let origin = || DVector::zeros(size);
-        if self.inside || self.minimise(Goal::Hull, origin(), 64.0, 200)?.0.separates || self.inside
-        {
+        // The search itself sets `inside` once it has a proof.
+        let outside = !self.inside && self.minimise(Goal::Hull, origin(), 64.0, 200)?.0.separates;
+        if outside || self.inside {
             return Ok(self.inside);
         }
         // Near a corner, some weights are too small to prove anything. It is enough that a blend
