@@ -66,7 +66,7 @@ def as_floats(values: Any, name: str, columns: Columns | None = None) -> Floats:
         if array.dtype.kind != "O" and array.size:
             raise TypeError(f"{name} has dtype {array.dtype} from row 0; pass real numbers")
     try:
-        return np.require(array, np.float64, "CAE")
+        return np.require(array, np.float64, ["C", "A", "E"])
     except OverflowError as error:
         raise ValueError(f"{name} has a number too large for float64; rescale it") from error
 

@@ -100,8 +100,8 @@ def join(pieces: list[Any]) -> Any:
     if pieces[0] is None:
         return None
     if isinstance(pieces[0], np.ndarray):
-        masked = any(map(np.ma.isMaskedArray, pieces))
-        return np.ma.concatenate(pieces) if masked else np.concatenate(pieces)
+        library: Any = np.ma if any(map(np.ma.isMaskedArray, pieces)) else np
+        return library.concatenate(pieces)
     import pandas as pd
 
     return pd.concat(pieces)

@@ -146,12 +146,13 @@ class _Query:
     def __init__(self, model: Any, method: str, level: float | None, dtype: type) -> None:
         self.model, self.method, self.level, self.dtype = model, method, level, dtype
         first = next(iter(model.values()), None) if isinstance(model, Mapping) else model
-        self.predictor = getattr(first, "predictor_", first)
-        if not isinstance(self.predictor, ConformalPredictor):
+        predictor = getattr(first, "predictor_", first)
+        if not isinstance(predictor, ConformalPredictor):
             raise TypeError(
                 f"{method} needs a calibrated predictor or regressor, or a dict of them, not "
                 f"{type(first).__name__}; calibrate it, and compute it if it is delayed"
             )
+        self.predictor: ConformalPredictor = predictor
 
     def __call__(
         self, rows: Any, outcomes: Any = None, features: Any = None, groups: Any = None

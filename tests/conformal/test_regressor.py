@@ -169,3 +169,12 @@ def test_sparse_input_one_output_groups_and_a_splitter():
     region = model.predict_region(X, 0.9, groups=TEST[0]["c"] > 0)
     assert region.columns == ("u",) and sum(model.predictor_.ranked.values()) == 299
     assert region.contains(y).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_fit_that_fails_keeps_the_calibration():
+    X, y = np.random.default_rng(0).normal(size=(2, 400, 2))
+    model = ConformalRegressor(Ridge()).fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
+    before = model.predict_region(X).volume()
+    with pytest.raises(ValueError):
+        model.fit(X, y[:7])
+    np.testing.assert_array_equal(model.predict_region(X).volume(), before)

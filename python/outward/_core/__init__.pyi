@@ -7,4 +7,16 @@ from . import sampling as sampling
 from . import store as store
 from . import transport as transport
 
+__all__ = [
+    "__version__",
+    "conformal",
+    "host",
+    "laws",
+    "predictive",
+    "regions",
+    "sampling",
+    "store",
+    "transport",
+]
+
 __version__: str

@@ -6,6 +6,16 @@ from numpy.typing import NDArray
 from outward._core.transport import Transport
 from outward._inputs import Booleans, Floats, Integers
 
+__all__ = [
+    "CellLaw",
+    "DensityCut",
+    "Integration",
+    "Reference",
+    "SmoothMap",
+    "check_cells",
+    "weighted_sum",
+]
+
 @final
 class Reference:
     def __new__(cls, n: int, dimension: int) -> Reference: ...

@@ -4,6 +4,8 @@ from outward._core.transport import Transport
 from outward._inputs import Floats
 from typing_extensions import Self
 
+__all__ = ["Predictive"]
+
 @final
 class Predictive:
     def __new__(cls, transport: Transport) -> Self: ...

@@ -4,6 +4,8 @@ from typing import final, type_check_only
 from outward._core.transport import Transport
 from outward._inputs import Booleans, Floats, Integers
 
+__all__ = ["Cell", "CellRegion", "Diagram", "PredictionRegion", "Quantiles", "Ranking"]
+
 @type_check_only
 class _Region:
     @property

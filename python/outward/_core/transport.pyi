@@ -3,6 +3,8 @@ from typing import final
 from outward._core.laws import Reference
 from outward._inputs import Floats, Integers
 
+__all__ = ["Transport", "assign", "fit"]
+
 @final
 class Transport:
     @property

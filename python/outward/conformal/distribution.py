@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outward._core import conformal as core
+from outward._core.conformal import Regions
 from outward._inputs import Booleans, Columns, Floats, Shape, as_count, as_floats, as_points, shaped
 from outward._progress import progress
 from outward.conformal.layout import Layout, require_finite
@@ -233,13 +234,13 @@ class ConformalDistribution:
     def _quantile(self, levels: list[float]) -> Floats:
         return self.core.quantile(levels)
 
-    def _volumes(self, regions: core.Regions) -> Floats:
+    def _volumes(self, regions: Regions) -> Floats:
         return regions.volumes()
 
-    def _bounds(self, regions: core.Regions) -> tuple[Floats, Floats]:
+    def _bounds(self, regions: Regions) -> tuple[Floats, Floats]:
         return regions.bounds()
 
-    def _cover(self, regions: core.Regions) -> list[tuple[Floats, Floats]]:
+    def _cover(self, regions: Regions) -> list[tuple[Floats, Floats]]:
         """Return ellipsoids around the first row's region."""
         (center, *_), (matrix, *_) = self.core.frames()
         common = regions.shaped()

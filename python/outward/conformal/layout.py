@@ -88,7 +88,8 @@ class Layout:
         wide = {part: values for part, values in parts.items() if values.ndim == 2}
         data = {f"{name}_{part}": wide[part][:, i] for i, name in enumerate(names) for part in wide}
         data |= {part: values for part, values in parts.items() if part not in wide}
-        return nw.from_dict(data, backend=backend or self.backend or "pandas").to_native()
+        library: Any = backend or self.backend or "pandas"
+        return nw.from_dict(data, backend=library).to_native()
 
 
 def output_names(values: Any) -> Columns | None:

@@ -63,6 +63,8 @@ class ConformalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):  # 
         The `ConformalPredictor` that `conformalize` made.
     """
 
+    shaping_: Any
+
     def __init__(
         self,
         estimator: Any,
@@ -86,16 +88,18 @@ class ConformalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):  # 
 
     def fit(self, X: Any, y: Any, **params: Any) -> ConformalRegressor:
         """Fit a copy of the estimator, passing it `params`. Any earlier calibration is dropped."""
-        for name in _LEARNED:
-            vars(self).pop(name, None)
+        # Work on a copy, so that a fit that fails leaves the earlier one and its calibration.
+        fresh = copy.copy(self)
+        fresh.__dict__ = {name: it for name, it in vars(self).items() if name not in _LEARNED}
         with progress("Fitting") as report:
             estimator = self.estimator
             if not self.prefit:
                 estimator = clone(estimator, safe=False)
                 estimator.fit(X, y, **params)
-            self._adopt(estimator, X, y)
+            fresh._adopt(estimator, X, y)
             if not self.prefit and self.cv is not None and self.share is None:
-                self.shaping_ = self._learn_out_of_fold(X, y, params, report)
+                fresh.shaping_ = fresh._learn_out_of_fold(X, y, params, report)
+        self.__dict__ = dict(vars(fresh))
         return self
 
     def conformalize(self, X: Any, y: Any, groups: Any = None) -> ConformalRegressor:

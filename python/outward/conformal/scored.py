@@ -115,7 +115,7 @@ class ScoredDistribution(ConformalDistribution):
         lower, upper = self._everything()
         corners = _corners(low.shape[1])
         with progress("Bounding regions") as report:
-            for row in np.flatnonzero(np.isfinite([low, high]).all(axis=(0, 2))):
+            for row in np.flatnonzero(np.isfinite([low, high]).all(axis=(0, 2))).tolist():
                 scores = np.vstack([np.where(corners, high[row], low[row]), regions.spread(row)[0]])
                 outcomes = self._invert(row, scores).T.copy()
                 lower[row] = np.fmax(lower[row], np.fmin.reduce(outcomes, axis=1))

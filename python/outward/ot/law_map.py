@@ -143,9 +143,8 @@ class CellMap:
             hits = np.flatnonzero(logs > -np.inf)
             if not len(hits):
                 return logs, on_boundary
-            points, origins, labels = (
-                part.take(hits, axis=0) for part in (points, origins, labels)
-            )
+            points, origins = points.take(hits, axis=0), origins.take(hits, axis=0)
+            labels = labels[hits]
             returned = self._call_forward(origins, labels)
             error = np.abs(returned - points)
             slack = 1e-12 * np.abs(points)

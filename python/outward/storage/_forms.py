@@ -198,7 +198,7 @@ def _read_predictor(reader: Reader, node: Node) -> ConformalPredictor:
     core = reader.take(conformal.Predictor)
     groups = len(core.ranked)
     # Rust knows features and groups only by number.
-    numbered = {
+    numbered: Node = {
         "features": {"width": core.features, "columns": None, "coded": [], "gaps": None}
         if core.features
         else None,

@@ -51,17 +51,22 @@ pub(super) fn faults(problem: &Problem, chains: &Chains, offsets: &Offsets) -> R
     Ok(pairs)
 }
 
-/// Refuses a fit in which a huge row's rounding has leaked into the offsets of ordinary ones.
+/// Refuses a fit in which a huge row's rounding has leaked into an offset of ordinary size.
 pub(super) fn check_precision(problem: &Problem, chains: &Chains, offsets: &Offsets) -> Result<()> {
     let size = |target: usize| absolute_sum(problem.source(chains.occupants[target] as usize));
+    let quantile = |mut sizes: Vec<f64>, tenths: usize| {
+        let rank = sizes.len() * tenths / 10;
+        *sizes.select_nth_unstable_by(rank, f64::total_cmp).1
+    };
+    let usual = quantile((0..problem.len()).map(size).collect(), 5);
+    // Among distinct rows, so that the rounding noise around a repeated value sets no scale.
+    let large = quantile(problem.rows.rows().map(absolute_sum).collect(), 9);
     let reach = problem.targets.reach();
     let blurred = |&target: &usize| {
-        offsets.errors[target] > 1e-6 * (size(target) * reach + offsets.values[target].abs())
+        let scale = size(target).min(large).max(usual) * reach + offsets.values[target].abs();
+        offsets.errors[target] > 1e-6 * scale
     };
-    let mut sizes: Vec<f64> = (0..problem.len()).map(size).collect();
-    let usual = *sizes.select_nth_unstable_by(problem.len() / 2, f64::total_cmp).1;
-    let matters = |&target: &usize| offsets.errors[target] > 1e-6 * usual * reach;
-    match (0..problem.len()).filter(blurred).find(matters) {
+    match (0..problem.len()).find(blurred) {
         None => Ok(()),
         Some(target) => {
             let largest = chains.path(target).max_by(|&a, &b| size(a).total_cmp(&size(b)));
