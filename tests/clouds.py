@@ -29,6 +29,15 @@ def _thin(rng, n, d):
     return rng.normal(size=(n, 1)) * rng.normal(size=d) + 1e-3 * rng.normal(size=(n, d))
 
 
+def _noise_columns(rng, n, d):
+    """A tree's errors on outcomes that are nearly always zero: repeats, and rounding noise."""
+    leaves = rng.random((max(n // 2, 1), d)) * (
+        rng.random((max(n // 2, 1), d)) < [1, *[0.3] * (d - 1)]
+    )
+    noise = 2.0**-58 * rng.integers(8, size=leaves.shape)
+    return (leaves + noise)[rng.integers(len(leaves), size=n)]
+
+
 CONTINUOUS = {
     "gaussian": lambda rng, n, d: rng.normal(size=(n, d)),
     "banana": _banana,
@@ -47,6 +56,7 @@ TIED = {
     "nearly repeated": lambda rng, n, d: (
         rng.poisson(0.3, (n, d)) + (shift := rng.random((n, d))) - shift
     ),
+    "noise columns": _noise_columns,
     "identical": lambda rng, n, d: np.ones((n, d)),
     "collinear": lambda rng, n, d: rng.normal(size=(n, 1)) * rng.normal(size=d),
     "constant column": lambda rng, n, d: np.c_[rng.normal(size=(n, d - 1)), np.full(n, 3.0)],

@@ -175,3 +175,13 @@ def test_agrees_with_yemale(shape, d):
     np.testing.assert_allclose(ours(points), theirs(points), atol=1e-12)
     np.testing.assert_allclose(ours.rank(points), theirs.rank(points), atol=1e-12)
     assert np.ptp(ours.phi - theirs.phi) < 1e-10
+
+
+def test_rounding_noise_around_repeated_values_is_never_refused():
+    for seed in range(1500):
+        source = cloud("noise columns", 19, 3, seed)
+        transport = ot.fit(source)
+        taken = transport.targets[transport.assignment(source[0])]
+        augmented = np.vstack([source, source[0]])
+        best = best_total(augmented, transport.targets)
+        assert np.sum(augmented * taken) == pytest.approx(best, abs=1e-13)

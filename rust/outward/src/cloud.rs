@@ -91,6 +91,13 @@ impl Cloud {
     }
 }
 
+/// The value with this share of the others below it; there must be some.
+pub(crate) fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    let rank = (share * values.len() as f64) as usize;
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
 #[inline]
 pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(left, right)| left * right).sum()

@@ -9,6 +9,7 @@ pub(crate) mod height;
 pub(crate) mod locate;
 pub(crate) mod partition;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,12 @@ use outward_runtime::check;
 
 use crate::{Error, Result};
 use partition::{Deal, Split, Splits};
+
+/// The most coordinates in a reference that is kept for the next call.
+const LARGEST_KEPT: u128 = 1 << 16;
+
+// Small fits come in long runs of one shape, and can spend half their time on the reference.
+thread_local!(static LAST: RefCell<Option<Reference>> = const { RefCell::new(None) });
 
 /// The reference partition for `n` source points. Clones share their data.
 ///
@@ -63,10 +70,17 @@ impl Reference {
         let cells = n + 1;
         let size = cells as u128 * dimension as u128;
         check::limit("(n + 1) * dimension", size, check::MAX_OUTPUT, "use a subsample")?;
+        let same = |last: &Self| (last.n(), last.dimension()) == (n, dimension);
+        if let Some(last) = LAST.with_borrow(|last| last.clone().filter(same)) {
+            return Ok(last);
+        }
         let shells = Deal::new(cells, partition::shell_count(cells, dimension));
         let mut known = Splits::default();
         let splits = [0, shells.groups - 1].map(|shell| known.get(dimension, shells.count(shell)));
-        Ok(Self(Arc::new(Partition { cells, dimension, shells, splits, centers: OnceLock::new() })))
+        let centers = OnceLock::new();
+        let reference = Self(Arc::new(Partition { cells, dimension, shells, splits, centers }));
+        LAST.set((size <= LARGEST_KEPT).then(|| reference.clone()));
+        Ok(reference)
     }
 
     /// The count of source points: one less than the count of cells.

@@ -16,6 +16,7 @@ mod lists;
 mod matching;
 mod paths;
 mod problem;
+mod queue;
 
 pub(crate) use chains::{Chains, Offsets};
 pub(crate) use line::ascending;
@@ -39,6 +40,9 @@ const SETTLED_SHARE: f64 = 0.06;
 const MOST_ROUNDS: usize = 12;
 /// Rounds that rounding may spoil before the fit is refused.
 const MOST_STALLS: usize = 12;
+/// After this many, the rows differ by less than their own rounding, as when a column holds only
+/// noise around one value. Offsets are then allowed the rounding of a usual row.
+const PATIENT_STALLS: usize = 4;
 
 /// Assigns centred `source` to centred `targets`; the chains lead to the target of `root`.
 pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chains> {
@@ -102,23 +106,32 @@ fn finish(
     root_slot: usize,
     mut guess: Option<Chains>,
 ) -> Result<Chains> {
-    let mut stalls = 0;
+    let (mut round, mut stalls) = (0, 0);
     loop {
+        round += 1;
         let guessed = guess.is_some();
         let shortest = || Chains::shortest(problem, matching, root_slot);
-        let chains = guess.take().map_or_else(shortest, Ok)?;
-        let (offsets, faults) = certify(problem, &chains)?;
-        let Some(&first) = faults.first() else { return Ok(chains) };
+        let mut chains = guess.take().map_or_else(shortest, Ok)?;
+        if stalls >= PATIENT_STALLS {
+            chains.slack = f64::EPSILON * problem.size(0.5) * problem.targets.reach();
+        }
+        let (offsets, mut pairs) = certify(problem, &chains)?;
+        let Some(&fault) = pairs.first() else { return Ok(chains) };
+        if pairs.len() > problem.len() {
+            pairs.extend(candidates::scattered(problem, matching, &offsets.values, round)?);
+        }
+        let shortcuts = chains.moves_outside(matching);
         // But for rounding, no pair of the graph could be a fault. The offsets have kept their
         // digits, since they are summed afresh from small differences.
-        if guessed || matching.graph.contains(first) {
+        if guessed || (shortcuts.is_empty() && matching.graph.contains(fault)) {
             stalls += 1;
             if stalls > MOST_STALLS {
                 return Err(Error::NotCertified { row: problem.largest_slot() });
             }
             matching.reprice(problem, &offsets.values)?;
         }
-        matching.extend(problem, &faults)?;
+        pairs.extend(shortcuts);
+        matching.extend(problem, &pairs)?;
         matching.complete()?;
     }
 }

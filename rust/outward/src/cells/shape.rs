@@ -19,7 +19,9 @@ impl Clipper {
             let mean = |corners: &[Corner]| {
                 corners.iter().map(|c| c.at[axis]).sum::<f64>() / corners.len().max(1) as f64
             };
-            mean(vertices) + scale * mean(rays)
+            // A cell too thin to hold a double in the source's units has no interior to speak of.
+            let origin = walls.potential.origin().get(axis).unwrap_or(&0.0);
+            (mean(vertices) + scale * mean(rays) + origin) - origin
         });
         let mut touching: Indices = self.corners.iter().flat_map(|corner| corner.planes).collect();
         touching.retain(|plane| ![INFINITY, UNUSED].contains(plane));

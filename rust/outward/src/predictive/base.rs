@@ -23,7 +23,7 @@ const FEW_ROWS: usize = 40;
 const STRAY_RADIUS: f64 = 12.0;
 /// Walls are placed to about this share of the widest column. A base thinner than that could
 /// miss a cell by many deviations, and so be wide there in every column.
-const RESOLUTION: f64 = 1e-13;
+const RESOLUTION: f64 = 1e-11;
 
 pub(super) fn fit(transport: &Transport) -> Result<Mixture> {
     let scores = transport.source();
@@ -42,8 +42,11 @@ pub(super) fn fit(transport: &Transport) -> Result<Mixture> {
         marginals::tune(base, transport, &mut rng)?
     };
     let mut factors = base.factors().to_owned();
-    for mut factor in factors.outer_iter_mut() {
-        factor.diag_mut().mapv_inplace(|spread| spread.max(least));
+    for axis in 0..base.dimension() {
+        // Components widen in proportion, or a broad one would gain on the rest.
+        let mut spreads = factors.slice_mut(s![.., axis, axis]);
+        let thinnest = spreads.fold(f64::INFINITY, |thinnest, &spread| thinnest.min(spread));
+        spreads.mapv_inplace(|spread| spread.max(least * (spread / thinnest).min(100.0)));
     }
     Mixture::new(base.weights(), base.centers(), factors.view(), base.freedom())
 }

@@ -6,11 +6,12 @@
 use nalgebra::DMatrix;
 
 use super::MAX_TREE_DIMENSION;
-use crate::cloud::{Cloud, absolute_sum, dot};
+use crate::cloud::{Cloud, absolute_sum, dot, quantile};
 use crate::{Result, batch};
 
 /// Points enough to estimate the principal axes.
 const AXES_SAMPLE: usize = 512;
+const SAMPLED_AXES: usize = 4;
 /// Points enough to choose an axis.
 const EXTENT_SAMPLE: usize = 32;
 /// Splits this large share their halves between threads.
@@ -61,12 +62,36 @@ impl Frame {
     /// An order for each of two clouds of equal size, in which every aligned run of a power of two
     /// points is a cell of a k-d tree.
     pub fn orders(&self, clouds: [&Cloud; 2]) -> Result<[Vec<u32>; 2]> {
-        let clouds = clouds.map(|cloud| self.rotated(cloud));
+        let clouds = match clouds[0].dimension {
+            ..=MAX_TREE_DIMENSION => clouds.map(|cloud| self.rotated(cloud)),
+            _ => with_sampled_axes(clouds),
+        };
         let mut keyed = [(); 2]
             .map(|()| (0..clouds[0].len() as u32).map(|index| (0.0, index)).collect::<Vec<_>>());
         split(&clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
         Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
     }
+}
+
+/// In many dimensions principal axes cost too much, but a few of the source's own points show
+/// where it is long. This appends each point's coordinates along those.
+fn with_sampled_axes(clouds: [&Cloud; 2]) -> [Cloud; 2] {
+    let sampled = clouds[0].rows().step_by(clouds[0].len().div_ceil(SAMPLED_AXES));
+    let unit = |point: &[f64]| {
+        let scaled: Vec<f64> = point.iter().map(|x| x / absolute_sum(point)).collect();
+        let length = dot(&scaled, &scaled).sqrt();
+        length.is_normal().then(|| scaled.iter().map(|x| x / length).collect())
+    };
+    let axes: Vec<Vec<f64>> = sampled.filter_map(unit).collect();
+    clouds.map(|cloud| {
+        let dimension = cloud.dimension + axes.len();
+        let mut values = Vec::with_capacity(cloud.len() * dimension);
+        for point in cloud.rows() {
+            values.extend_from_slice(point);
+            values.extend(axes.iter().map(|axis| dot(point, axis)));
+        }
+        Cloud { values, dimension }
+    })
 }
 
 fn split(clouds: &[Cloud; 2], cells: [&mut [(f64, u32)]; 2]) -> Result<()> {
@@ -109,9 +134,7 @@ fn extent(cloud: &Cloud, cell: &[(f64, u32)], axis: usize) -> f64 {
 fn clipped_sample(points: &Cloud) -> Cloud {
     let indices = (0..points.len() as u32).step_by(points.len().div_ceil(AXES_SAMPLE));
     let mut sample = points.select(&indices.collect::<Vec<_>>());
-    let mut sizes: Vec<f64> = sample.rows().map(absolute_sum).collect();
-    let rank = sizes.len() * 9 / 10;
-    let usual = sizes.select_nth_unstable_by(rank, f64::total_cmp).1.max(f64::MIN_POSITIVE);
+    let usual = quantile(sample.rows().map(absolute_sum), 0.9).max(f64::MIN_POSITIVE);
     for row in sample.values.chunks_exact_mut(points.dimension) {
         let size = absolute_sum(row).max(usual);
         row.iter_mut().for_each(|value| *value /= size);

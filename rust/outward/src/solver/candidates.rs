@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
 use super::graph::{Graph, Pair};
 use super::matching::Matching;
 use super::problem::{GROUP, Problem, Solved};
@@ -16,6 +19,8 @@ const PER_TARGET: usize = 8;
 const PER_OFFER: usize = 8;
 /// A search looks this much farther than its neighbours needed to.
 const HEADROOM: f64 = 1.3;
+/// Random targets that a row tries, to find a few that it prefers to its own.
+const TRIES: usize = 64;
 
 /// What a search found for each query: its best point and value, and all (query, point) pairs.
 struct Found {
@@ -128,4 +133,37 @@ pub(super) fn favourites(problem: &Problem, matching: &Matching) -> Result<Vec<P
     let owner = |target: usize| problem.rows.row(matching.owner(target) as usize);
     let index = Index::new(&problem.targets, &matching.solved().prices, owner, problem.frame);
     offers(problem, &index, &(0..matching.free()).collect::<Vec<_>>())
+}
+
+/// For each row, a few random targets that it prefers to its own under `prices`.
+///
+/// Where many targets are nearly alike, all rows find the same few best, and a round mends only
+/// those. A random share of the better pairs mends all their prices at once.
+pub(super) fn scattered(
+    problem: &Problem,
+    matching: &Matching,
+    prices: &[f64],
+    round: usize,
+) -> Result<Vec<Pair>> {
+    let held = problem.held(&matching.owners());
+    let (len, size) = (problem.len(), batch::rows_per_piece(1000.0));
+    let parts = batch::map(held.len().div_ceil(size), |piece| {
+        let mut rng = Pcg64Mcg::seed_from_u64((round as u64) << 32 | piece as u64);
+        let mut pairs = Vec::new();
+        for (row, &own) in held.iter().enumerate().skip(piece * size).take(size) {
+            let (point, own) = (problem.rows.row(row), own as usize);
+            // Like targets are near in the frame's order, so try every scale of nearness.
+            let near = |_| {
+                let span = 4usize << rng.random_range(0..len.ilog2());
+                rng.random_range(own.saturating_sub(span)..len.min(own + span))
+            };
+            let better = |&target: &usize| {
+                problem.targets.gain(point, own, target) > prices[target] - prices[own]
+            };
+            let found = (0..TRIES).map(near).filter(better).take(PER_OFFER);
+            pairs.extend(found.map(|target| (row as u32, target as u32)));
+        }
+        Ok(pairs)
+    })?;
+    Ok(parts.concat())
 }

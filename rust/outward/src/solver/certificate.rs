@@ -54,14 +54,12 @@ pub(super) fn faults(problem: &Problem, chains: &Chains, offsets: &Offsets) -> R
 /// Refuses a fit in which a huge row's rounding has leaked into an offset of ordinary size.
 pub(super) fn check_precision(problem: &Problem, chains: &Chains, offsets: &Offsets) -> Result<()> {
     let size = |target: usize| absolute_sum(problem.source(chains.occupants[target] as usize));
-    let quantile = |mut sizes: Vec<f64>, tenths: usize| {
-        let rank = sizes.len() * tenths / 10;
-        *sizes.select_nth_unstable_by(rank, f64::total_cmp).1
-    };
-    let usual = quantile((0..problem.len()).map(size).collect(), 5);
-    // Among distinct rows, so that the rounding noise around a repeated value sets no scale.
-    let large = quantile(problem.rows.rows().map(absolute_sum).collect(), 9);
     let reach = problem.targets.reach();
+    let leaks = |target: usize| offsets.errors[target] > 1e-6 * offsets.values[target].abs();
+    if !(0..problem.len()).any(leaks) {
+        return Ok(());
+    }
+    let (usual, large) = (problem.size(0.5), problem.size(0.9));
     let blurred = |&target: &usize| {
         let scale = size(target).min(large).max(usual) * reach + offsets.values[target].abs();
         offsets.errors[target] > 1e-6 * scale

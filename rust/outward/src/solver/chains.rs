@@ -2,6 +2,7 @@
 
 use super::NONE;
 use super::frontier::{Frontier, Step};
+use super::graph::Pair;
 use super::matching::Matching;
 use super::problem::Problem;
 use crate::cloud::Cloud;
@@ -19,6 +20,8 @@ pub(crate) struct Chains {
     pub occupants: Vec<u32>,
     /// `NONE` at the root.
     pub parents: Vec<u32>,
+    /// Rounding that every offset is allowed beyond its own; nearly always none.
+    pub slack: f64,
 }
 
 /// What freeing each target loses in total `<source, target>`, with a bound on its rounding.
@@ -60,7 +63,15 @@ impl Chains {
             .map(|claim| frontier.steps[claim.owner as usize].target)
             .collect();
         parents[root] = NONE;
-        Ok(Self { occupants, parents })
+        Ok(Self { occupants, parents, slack: 0.0 })
+    }
+
+    /// The moves straight to the root that the matching's graph lacks.
+    pub(super) fn moves_outside(&self, matching: &Matching) -> Vec<Pair> {
+        let is_root = |target: u32| self.parents.get(target as usize) == Some(&NONE);
+        let moves = self.parents.iter().enumerate().filter(|&(_, &parent)| is_root(parent));
+        let pairs = moves.map(|(target, &root)| (matching.owner(target), root));
+        pairs.filter(|&pair| !matching.graph.contains(pair)).collect()
     }
 
     /// The same chains with slots and targets renamed by the orders they were taken in.
@@ -111,7 +122,7 @@ impl Chains {
             }
         }
         for (error, value) in errors.iter_mut().zip(&values) {
-            *error = ERROR_FACTOR * (*error + f64::EPSILON * value.abs());
+            *error = ERROR_FACTOR * (*error + f64::EPSILON * value.abs() + self.slack);
         }
         Ok(Offsets { values, errors })
     }

@@ -31,8 +31,13 @@ impl Table {
             }
         }
         let (mut gains, level) = (vec![[0.0; LANES]; len * width], Level::new());
+        let mut terms = Vec::with_capacity(dimension);
         for (point, gains) in (0..len).map(left).zip(gains.chunks_exact_mut(width)) {
-            dispatch!(level, simd => add_products(simd, point, &columns, gains));
+            let all = point.iter().copied().zip(columns.chunks_exact(width));
+            terms.clear();
+            // References in many dimensions leave most coordinates at zero.
+            terms.extend(all.filter(|&(value, _)| value != 0.0));
+            dispatch!(level, simd => add_products(simd, &terms, gains));
         }
         Self { width, gains, level }
     }
@@ -46,16 +51,43 @@ impl Table {
     }
 }
 
+/// Adds the `terms`, each a value and its column, four at a time to spare loads and stores.
 #[simd]
-fn add_products<S: Simd>(simd: S, point: &[f64], columns: &[Lanes], sums: &mut [Lanes]) {
-    for (column, &value) in columns.chunks_exact(sums.len()).zip(point) {
-        // References in many dimensions leave most coordinates at zero.
-        if value != 0.0 {
-            for (sum, lanes) in sums.iter_mut().zip(column) {
-                (load(simd, sum) + load(simd, lanes) * value).store_array(sum);
+fn add_products<S: Simd>(simd: S, terms: &[(f64, &[Lanes])], sums: &mut [Lanes]) {
+    let (fours, rest) = terms.as_chunks::<4>();
+    for four in fours {
+        let four = four.map(|(value, column)| (f64x8::splat(simd, value), &column[..sums.len()]));
+        for (place, sum) in sums.iter_mut().enumerate() {
+            let mut total = load(simd, sum);
+            for (value, column) in four {
+                total += load(simd, &column[place]) * value;
             }
+            total.store_array(sum);
         }
     }
+    for &(value, column) in rest {
+        for (sum, lanes) in sums.iter_mut().zip(column) {
+            (load(simd, sum) + load(simd, lanes) * value).store_array(sum);
+        }
+    }
+}
+
+/// Lowers each price until some row would take that target, which shortens the searches to come.
+#[simd]
+fn lower_prices<S: Simd>(simd: S, table: &Table, prices: &mut [Lanes]) {
+    let mut bids = vec![[f64::NEG_INFINITY; LANES]; table.width];
+    for gains in table.gains.chunks_exact(table.width) {
+        let mut best = f64x8::splat(simd, f64::NEG_INFINITY);
+        for (gains, prices) in gains.iter().zip(&*prices) {
+            best = best.max(load(simd, gains) - load(simd, prices));
+        }
+        let profit = best.reduce_max();
+        for (gains, bids) in gains.iter().zip(&mut bids) {
+            load(simd, bids).max(load(simd, gains) - profit).store_array(bids);
+        }
+    }
+    let len = table.gains.len() / table.width;
+    prices.as_flattened_mut()[..len].copy_from_slice(&bids.as_flattened()[..len]);
 }
 
 #[inline(always)]
@@ -165,6 +197,7 @@ fn assign(problem: &Problem) -> (Vec<u32>, Vec<f64>) {
     let (len, targets) = (problem.len(), &problem.targets);
     let table = Table::new(len, |slot| problem.source(slot), |target| targets.row(target));
     let mut prices = padded(radial_prices(problem).into_iter());
+    dispatch!(table.level, simd => lower_prices(simd, &table, &mut prices));
     let (mut occupants, mut held) = (vec![NONE; len], vec![NONE; len]);
     let mut sweep = Sweep::default();
     let mut slots: Vec<usize> = (0..len).collect();
@@ -203,5 +236,5 @@ pub(super) fn chains(problem: &Problem, root_slot: usize) -> Chains {
     let mut sweep = Sweep::default();
     sweep.run(&table, &profits, root, &(0..problem.len() as u32).collect::<Vec<_>>());
     let parent = |target| if target == root { NONE } else { sweep.reached_from(target) as u32 };
-    Chains { parents: (0..problem.len()).map(parent).collect(), occupants }
+    Chains { parents: (0..problem.len()).map(parent).collect(), occupants, slack: 0.0 }
 }

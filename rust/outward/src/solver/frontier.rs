@@ -1,10 +1,8 @@
 //! The bookkeeping of Dijkstra's method, which paths in both directions share.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use super::graph::Edge;
 use super::lists::Lists;
+use super::queue::Queue;
 use crate::{Result, batch};
 
 /// Edges relaxed between checks for an interrupt.
@@ -28,8 +26,8 @@ pub(super) struct Frontier {
     pub settled: Vec<(u32, f64)>,
     /// The distance of the row settled last.
     pub distance: f64,
-    heap: BinaryHeap<Reverse<u128>>,
-    /// Rows at `distance`, within rounding. Earlier searches leave many, and they need no heap.
+    queue: Queue,
+    /// Rows at `distance`, within rounding. Earlier searches leave many, and they need no queue.
     ties: Vec<u32>,
     work: usize,
 }
@@ -41,7 +39,7 @@ impl Frontier {
             steps: vec![Step::default(); rows],
             settled: Vec::new(),
             distance: 0.0,
-            heap: BinaryHeap::new(),
+            queue: Queue::default(),
             ties: Vec::new(),
             work: 0,
         }
@@ -53,8 +51,7 @@ impl Frontier {
         if distance <= self.distance + 2.0 * f64::EPSILON * label.abs() {
             self.ties.push(row);
         } else {
-            // Positive doubles sort as their bits do.
-            self.heap.push(Reverse(u128::from(distance.to_bits()) << 64 | u128::from(row)));
+            self.queue.push(distance, row);
         }
     }
 
@@ -65,9 +62,10 @@ impl Frontier {
             let row = match self.ties.pop() {
                 Some(row) => row,
                 None => {
-                    let Reverse(key) = self.heap.pop()?;
-                    self.distance = f64::from_bits((key >> 64) as u64);
-                    key as u32
+                    let open = |row: u32| self.labels[row as usize] != f64::NEG_INFINITY;
+                    let (distance, row) = self.queue.pop(open)?;
+                    self.distance = distance;
+                    row
                 }
             };
             if self.distance >= limit {
@@ -117,7 +115,7 @@ impl Frontier {
 
     /// Forgets every label, in time proportional to the search just made.
     pub fn clear(&mut self) {
-        let queued = self.heap.drain().map(|Reverse(key)| key as u32);
+        let queued = self.queue.drain();
         let settled = self.settled.drain(..).map(|(row, _)| row);
         for row in queued.chain(self.ties.drain(..)).chain(settled) {
             self.labels[row as usize] = f64::INFINITY;

@@ -21,8 +21,11 @@ impl Chains {
     /// Matches sorted sources to sorted targets. A target is freed by moving every source between
     /// it and the root one place towards the root.
     pub fn on_line(sources: &[u32], targets: &[u32], root_place: usize) -> Self {
-        let mut chains =
-            Self { occupants: vec![0; targets.len()], parents: vec![NONE; targets.len()] };
+        let mut chains = Self {
+            occupants: vec![0; targets.len()],
+            parents: vec![NONE; targets.len()],
+            slack: 0.0,
+        };
         for (place, (&source, &target)) in sources.iter().zip(targets).enumerate() {
             chains.occupants[target as usize] = source;
             if place != root_place {

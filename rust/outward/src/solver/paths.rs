@@ -53,6 +53,7 @@ impl Matching {
             frontier.relax(
                 (&self.graph.by_row, row as usize),
                 follow,
+                #[inline(always)]
                 |frontier, edge, next, label| {
                     let distance = label - self.profits[next as usize];
                     if distance < frontier.labels[free] {
@@ -150,6 +151,7 @@ impl Matching {
         frontier.relax(
             (&self.graph.by_target, target as usize),
             follow,
+            #[inline(always)]
             |frontier, edge, row, label| {
                 self.graph.by_target.prefetch(self.sole_targets[row as usize] as usize);
                 let step = Step { gain: edge.gain, from: row, target };

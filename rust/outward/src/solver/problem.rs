@@ -1,6 +1,6 @@
 //! One level of the assignment problem, with equal sources merged.
 
-use crate::cloud::{Cloud, absolute_sum};
+use crate::cloud::{Cloud, absolute_sum, quantile};
 use crate::search::Frame;
 
 /// Points that one point of the next coarser level stands for.
@@ -51,6 +51,12 @@ impl<'a> Problem<'a> {
         self.rows.row(self.row_of_slot[slot] as usize)
     }
 
+    /// A quantile of the rows' sizes. Equal sources count once, so that the noise around a
+    /// repeated value sets no scale.
+    pub fn size(&self, share: f64) -> f64 {
+        quantile(self.rows.rows().map(absolute_sum), share)
+    }
+
     pub fn largest_slot(&self) -> usize {
         let size = |slot: &usize| absolute_sum(self.source(*slot));
         (0..self.len()).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0)
@@ -58,9 +64,8 @@ impl<'a> Problem<'a> {
 
     /// If any rows are huge, the problem with them pulled in, which has nearly the same solution.
     pub fn tamed(&self) -> Option<Self> {
-        let mut sizes: Vec<f64> = self.rows.rows().map(absolute_sum).collect();
-        let most = HUGE * *sizes.select_nth_unstable_by(self.rows.len() / 2, f64::total_cmp).1;
-        sizes.iter().any(|&size| size > most).then(|| {
+        let most = HUGE * self.size(0.5);
+        self.rows.rows().any(|row| absolute_sum(row) > most).then(|| {
             let mut tamed = self.clone();
             for row in tamed.rows.values.chunks_exact_mut(self.rows.dimension) {
                 let size = absolute_sum(row);

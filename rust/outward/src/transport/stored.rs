@@ -16,20 +16,21 @@ pub(super) struct Stored {
     targets: Option<Array2<f64>>,
     occupants: Vec<u32>,
     parents: Vec<u32>,
+    slack: f64,
 }
 
 impl From<Transport> for Stored {
     fn from(transport: Transport) -> Self {
-        let Chains { occupants, parents } = transport.0.chains.clone();
+        let Chains { occupants, parents, slack } = transport.0.chains.clone();
         let targets = transport.reference().is_err().then(|| transport.targets().to_owned());
-        Self { source: transport.source().to_owned(), targets, occupants, parents }
+        Self { source: transport.source().to_owned(), targets, occupants, parents, slack }
     }
 }
 
 impl TryFrom<Stored> for Transport {
     type Error = Error;
 
-    fn try_from(Stored { source, targets, occupants, parents }: Stored) -> Result<Self> {
+    fn try_from(Stored { source, targets, occupants, parents, slack }: Stored) -> Result<Self> {
         let source = checked_cloud("source", source.view())?;
         let n = source.len();
         let mut rows = occupants.clone();
@@ -38,6 +39,7 @@ impl TryFrom<Stored> for Transport {
             if row as usize == n { parent == NONE } else { parent as usize <= n }
         };
         if !rows.into_iter().eq(0..=n as u32)
+            || !(0.0..1e300).contains(&slack)
             || parents.len() != n + 1
             || !occupants.iter().zip(&parents).all(fits)
         {
@@ -48,6 +50,6 @@ impl TryFrom<Stored> for Transport {
             None => Targets::Reference(Reference::new(n, source.dimension)?),
         };
         let centred = centre_with_auxiliary(&source, &targets)?;
-        Self::assemble(source, targets, centred, Chains { occupants, parents })
+        Self::assemble(source, targets, centred, Chains { occupants, parents, slack })
     }
 }
