@@ -86,12 +86,11 @@ fn interpolant<const V: usize>(
 }
 
 /// The law of a cell known only through the potential. Its nearest walls are found by labelling
-/// points drawn from the frame, which then shrinks to fit them. `known` walls save rounds.
-pub(super) fn by_probing(filling: &Filling, label: usize, known: &[u32]) -> Result<Shape> {
+/// points drawn from the frame, which then shrinks to fit them.
+pub(super) fn by_probing(filling: &Filling, label: usize) -> Result<Shape> {
     let (setting, anchor) = (&filling.setting(label), filling.anchor(label));
     let (walls, dimension) = (&setting.walls, anchor.len());
     let mut frame = Frame::new(setting.base, walls, anchor);
-    known.iter().for_each(|&label| frame.add(label));
     walls.potential.for_each_optimal(anchor, |_, labels| {
         labels.iter().take(4 * dimension).for_each(|&label| frame.add(label));
     });

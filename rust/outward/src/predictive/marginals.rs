@@ -8,7 +8,7 @@ use outward_runtime::batch;
 use rand::{Rng, RngExt};
 
 use super::FIXED_SEED;
-use super::build::{self, Shape};
+use super::build;
 use super::plan::Plan;
 use super::shapes::Filling;
 use crate::cells::Cell;
@@ -24,8 +24,8 @@ const COVERAGE: f64 = 0.9;
 /// A column's centre is its mean with this share of the scores clipped at each end.
 const CLIPPED: f64 = 0.01;
 /// A miss this small, as a share of the interval's half width, is left alone. It is worth
-/// about 0.01 of coverage.
-const CLOSE: f64 = 0.03;
+/// about 0.007 of coverage.
+const CLOSE: f64 = 0.02;
 /// A miss this large is worth a second way of correcting it.
 const FAR: f64 = 0.1;
 
@@ -33,7 +33,6 @@ const FAR: f64 = 0.1;
 struct Tried {
     label: usize,
     cell: Option<Cell>,
-    walls: Vec<u32>,
 }
 
 /// The map `x -> to + stretch * (x - from)` of one column.
@@ -61,8 +60,8 @@ pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> 
         .map(|run| rng.random_range(run * cells / count..(run + 1) * cells / count) as u32)
         .collect();
     let mut filling = Filling::new(transport, base)?;
-    let tried = |label, cell| Tried { label, cell, walls: Vec::new() };
-    let mut tried: Vec<Tried> = match filling.diagram.has_vertices() {
+    let tried = |label, cell| Tried { label, cell };
+    let tried: Vec<Tried> = match filling.diagram.has_vertices() {
         true => filling.diagram.map(&labels, |cell| tried(cell.label(), Some(cell)))?,
         false => labels.iter().map(|&label| tried(label as usize, None)).collect(),
     };
@@ -70,7 +69,7 @@ pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> 
     let mut least_misses = vec![f64::INFINITY; dimension];
     let mut stalled = vec![false; dimension];
     for _ in 0..MAX_TRIALS {
-        let (draws, base) = (trial(&filling, &mut tried)?, &filling.base);
+        let (draws, base) = (trial(&filling, &tried)?, &filling.base);
         let corrections = batch::map(dimension, |axis| {
             Ok(correction(draws.column(axis), transport.source().column(axis)))
         })?;
@@ -105,24 +104,18 @@ pub(super) fn tune(base: Mixture, transport: &Transport, rng: &mut impl Rng) -> 
 }
 
 /// Draws from the tried cells, with the same random numbers each time.
-fn trial(filling: &Filling, tried: &mut [Tried]) -> Result<Array2<f64>> {
+fn trial(filling: &Filling, tried: &[Tried]) -> Result<Array2<f64>> {
     let (per_cell, dimension) = (TRIAL_DRAWS / tried.len(), filling.base.dimension());
     let mut draws = vec![0.0; tried.len() * per_cell * dimension];
-    batch::for_each(
-        tried.iter_mut().zip(draws.chunks_mut(per_cell * dimension)),
-        |(tried, draws)| {
-            let shape = match &tried.cell {
-                Some(cell) => build::from_cell(filling, cell),
-                None => build::by_probing(filling, tried.label, &tried.walls)?,
-            };
-            if let Shape::Star(star) = &shape {
-                tried.walls = star.labels().collect();
-            }
-            let first = tried.label * per_cell;
-            let plan = |row| Plan::stratified(!FIXED_SEED, first + row, per_cell, false);
-            filling.draw(plan, |_| Ok(&shape), draws)
-        },
-    )?;
+    batch::for_each(tried.iter().zip(draws.chunks_mut(per_cell * dimension)), |(tried, draws)| {
+        let shape = match &tried.cell {
+            Some(cell) => build::from_cell(filling, cell),
+            None => build::by_probing(filling, tried.label)?,
+        };
+        let first = tried.label * per_cell;
+        let plan = |row| Plan::stratified(!FIXED_SEED, first + row, per_cell, false);
+        filling.draw(plan, |_| Ok(&shape), draws)
+    })?;
     Ok(ArrayView2::from_shape((draws.len() / dimension, dimension), &draws)
         .expect("whole rows")
         .to_owned())

@@ -151,7 +151,7 @@ impl Shapes {
         if let Some(shape) = self.shapes[label].get() {
             return Ok(shape);
         }
-        let shape = build::by_probing(&self.filling, label, &[])?;
+        let shape = build::by_probing(&self.filling, label)?;
         Ok(self.shapes[label].get_or_init(|| shape))
     }
 }

@@ -87,10 +87,6 @@ impl Star {
         })
     }
 
-    pub fn labels(&self) -> impl Iterator<Item = u32> {
-        self.walls.iter().map(|&(label, _)| label)
-    }
-
     /// Writes one draw. `pick`, uniform on [0, 1), chooses the ray and the radius.
     pub fn draw(&self, setting: &Setting, pick: f64, rng: &mut impl Rng, point: &mut [f64]) {
         point.fill_with(|| rng.sample(StandardNormal));
