@@ -82,15 +82,14 @@ class Method:
 
     def _each(self, points: Floats) -> Floats:
         function = self.function
-        return self._checked([function(x) for x in points.tolist()], len(points))
+        return self._checked([function(x) for x in points.data], len(points))
 
     def _try_array(self, points: Floats) -> Floats | None:
         """The values from one call on the array, if some calls on floats bear them out."""
-        sample = np.linspace(0, len(points) - 1, 4).astype(int)
+        sample = np.arange(4) * (len(points) - 1) // 3
         expected = self._each(points[sample])
         try:
             values = self._checked(self.function(points.copy()), len(points))
         except Exception:
             return None
-        agree = np.allclose(values[sample], expected, rtol=1e-12, atol=0, equal_nan=True)
-        return values if agree else None
+        return values if np.allclose(values[sample], expected, 1e-12, 0, equal_nan=True) else None

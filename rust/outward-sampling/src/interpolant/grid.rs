@@ -54,7 +54,7 @@ fn checked_vertex_count(edges: &[Vec<f64>]) -> Result<usize> {
             format!(
                 "of axis {axis} must increase, but {second:?} follows {first:?}; sort them and drop repeats"
             )
-        } else if (edges[edges.len() - 1] - edges[0]).is_infinite() {
+        } else if extent(edges).is_infinite() {
             format!("of axis {axis} span more than a double holds; rescale them")
         } else {
             continue;
@@ -141,20 +141,34 @@ impl Grid {
         })
     }
 
-    /// Applies the trapezoid rule along one axis after another.
+    /// Applies the trapezoid rule along one axis after another, to a slab that fits the cache.
     pub fn masses(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let mut masses = Vec::new();
-        for (axis, (edges, &stride)) in self.edges.iter().zip(&self.strides).enumerate() {
-            masses = trapezoids(if axis == 0 { values } else { &masses }, edges, stride)?;
-        }
+        let (leading, stride) = (&self.edges[0], self.strides[0]);
+        let width: usize = self.edges[1..].iter().map(|edges| edges.len() - 1).product();
+        // The spare place is for the running sum that these become.
+        let mut masses = vec![0.0; (leading.len() - 1) * width + 1];
+        masses.pop();
+        batch::fill_rows(&mut masses, width, 6.0 * stride as f64, |first, masses| {
+            let end = first + masses.len() / width + 1;
+            let slab = &values[first * stride..end * stride];
+            let mut sums = trapezoids(slab, &leading[first..end], extent(leading), stride)?;
+            for (edges, &stride) in self.edges.iter().zip(&self.strides).skip(1) {
+                sums = trapezoids(&sums, edges, extent(edges), stride)?;
+            }
+            masses.copy_from_slice(&sums);
+            Ok(())
+        })?;
         Ok(masses)
     }
 }
 
+fn extent(edges: &[f64]) -> f64 {
+    edges[edges.len() - 1] - edges[0]
+}
+
 /// Integrates over each cell of one axis, along which `values` lie `stride` apart.
-fn trapezoids(values: &[f64], edges: &[f64], stride: usize) -> Result<Vec<f64>> {
+fn trapezoids(values: &[f64], edges: &[f64], extent: f64, stride: usize) -> Result<Vec<f64>> {
     let cells = edges.len() - 1;
-    let extent = edges[cells] - edges[0];
     let mut sums = vec![0.0; values.len() / edges.len() * cells];
     batch::fill_rows(&mut sums, stride, 0.5 * stride as f64, |first, sums| {
         let (mut cell, mut start) = (first % cells, (first + first / cells) * stride);
