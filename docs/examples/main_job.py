@@ -19,6 +19,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import ExtraTreesRegressor
 
 LEAST_ROWS = 50
+SMALL_TABLE, SPLITS = 2500, 40
 FORMAT = "save it as UTF-8 CSV with one header row, commas between cells and decimal points"
 
 
@@ -89,19 +90,10 @@ def draw(region, outcome, path):
         sys.exit(f"cannot save {path}: {error}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("csv", nargs="?", help="a table; by default, the diabetes study")
-    parser.add_argument("--outcomes", nargs="+", metavar="NAME", help="by default, columns y_*")
-    parser.add_argument("--picture", default="region.png", help="by default, region.png")
-    arguments = parser.parse_args()
-    if arguments.outcomes and not arguments.csv:
-        parser.error("--outcomes names columns of a CSV file; give the file first")
-    X, y = read(arguments.csv, arguments.outcomes) if arguments.csv else diabetes()
-
-    order = np.random.default_rng(0).permutation(len(y))
+def one_split(X, y, seed):
+    """Train on 40% of the rows, calibrate on 40%, and give regions for the rest."""
+    order = np.random.default_rng(seed).permutation(len(y))
     train, calibrate, test = np.split(order, [int(0.4 * len(y)), int(0.8 * len(y))])
-    print(f"{len(train):,} rows to train, {len(calibrate):,} to calibrate, {len(test):,} to test")
 
     start = time.perf_counter()
     # The forest splits on all outputs at once, so they are put in like units.
@@ -114,12 +106,33 @@ def main():
     predictor = outward.conformalize(
         predictions.iloc[calibrate], y.iloc[calibrate], features=X.iloc[calibrate]
     )
-    calibrated = time.perf_counter()
+    times = f"{time.perf_counter() - trained:.2f} s to calibrate, {trained - start:.2f} s to train"
     regions = predictor.predict(predictions.iloc[test], features=X.iloc[test]).region(0.9)
+    return predictions, regions, test, times
 
+
+def mean_coverage(X, y, splits):
+    """The guarantee is an average over splits, and one split of a small table is noisy."""
+    results = (one_split(X, y, seed) for seed in range(splits))
+    shares = [regions.contains(y.iloc[test]).mean() for _, regions, test, _ in results]
+    return f"{np.mean(shares):.3f} +/- {np.std(shares, ddof=1) / np.sqrt(splits):.3f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("csv", nargs="?", help="a table; by default, the diabetes study")
+    parser.add_argument("--outcomes", nargs="+", metavar="NAME", help="by default, columns y_*")
+    parser.add_argument("--picture", default="region.png", help="by default, region.png")
+    arguments = parser.parse_args()
+    if arguments.outcomes and not arguments.csv:
+        parser.error("--outcomes names columns of a CSV file; give the file first")
+    X, y = read(arguments.csv, arguments.outcomes) if arguments.csv else diabetes()
+
+    predictions, regions, test, times = one_split(X, y, seed=0)
     region, outcome = regions[0], y.iloc[test[0]]
     lower, upper = region.bounds()
     summary = {"predicted": predictions.iloc[test[0]], "lower": lower, "upper": upper}
+    print(f"{len(y):,} rows: 40% to train, 40% to calibrate, 20% to test")
     print(f"\nThe joint 90% region for data row {test[0] + 1} lies within:")
     print(pd.DataFrame(summary | {"outcome": outcome}).to_string(float_format="{:.6g}".format))
     print(f"It {'holds' if region.contains(outcome) else 'misses'} the outcome.")
@@ -127,7 +140,9 @@ def main():
         f"Volume: {region.volume():.4g}, {region.volume() / np.prod(upper - lower):.2g} of that box"
     )
     print(f"\nCoverage on held-out rows: {outward.metrics.coverage(regions, y.iloc[test])}")
-    print(f"Fit time: {calibrated - trained:.2f} s to calibrate, {trained - start:.2f} s to train")
+    if len(y) < SMALL_TABLE:
+        print(f"Mean over {SPLITS} random splits: {mean_coverage(X, y, SPLITS)}")
+    print(f"Fit time: {times}")
     draw(region, outcome, arguments.picture)
     print(f"Saved {arguments.picture}")
 

@@ -7,7 +7,6 @@ FOLDER holds CSV files with features `x_*` and outcomes `y_*`; `datasets.split` 
 
 import argparse
 import math
-from importlib.util import find_spec
 
 import datasets
 import harness
@@ -55,21 +54,24 @@ def log_local_ellipsoid(predictor, distribution):
     return log_ball(predictor.dimension, threshold(radii)) + stretch
 
 
+def calibrated(calibration, with_features, **options):
+    features = calibration.features if with_features else None
+    return outward.conformalize(calibration.predictions, calibration.outcomes, features, **options)
+
+
+def regions(predictor, test):
+    features = test.features if predictor.layout.features else None
+    return predictor.predict(test.predictions, features).region(LEVEL)
+
+
 def measure(calibration, test):
     """Mean log volumes over the global ellipsoid's, as in `RATIOS`; then our two coverages."""
 
     def ours(with_features, **options):
-        known, new = (calibration.features, test.features) if with_features else (None, None)
-        predictor = outward.conformalize(
-            calibration.predictions, calibration.outcomes, known, **options
-        )
-        region = predictor.predict(test.predictions, new).region(LEVEL)
-        return (
-            np.log(region.volume()).mean(),
-            region.contains(test.outcomes).mean(),
-            predictor,
-            region,
-        )
+        predictor = calibrated(calibration, with_features, **options)
+        region = regions(predictor, test)
+        covered = region.contains(test.outcomes).mean()
+        return np.log(region.volume()).mean(), covered, predictor, region
 
     plain, full = ours(False), ours(True)
     logs = [
@@ -116,6 +118,29 @@ def volumes(folder, splits=5):
         harness.row(what, f"{ratio:.3g}", f"{target:g}" + " **missed**" * bool(ratio > target))
 
 
+def coverage(folder, draws=40):
+    """Five splits leave a small set's coverage uncertain by 0.015, so deal its rows again."""
+    harness.header(
+        f"Coverage at {LEVEL}, over {draws} deals of the calibration and test rows",
+        "Set", "No features", "Features", "Target",
+    )  # fmt: skip
+    for name, path in datasets.files(folder).items():
+        _, calibration, test = datasets.split(path)
+        pool = datasets.Rows(*map(np.vstack, zip(calibration, test, strict=True)))
+        count, shares = min(len(calibration.outcomes), 1000), []
+        for seed in range(draws):
+            order = np.random.default_rng(seed).permutation(len(pool.outcomes))
+            old, new = (
+                pool._make(part[rows] for part in pool) for rows in np.split(order, [count])
+            )
+            both = (regions(calibrated(old, use), new) for use in (False, True))
+            shares.append([region.contains(new.outcomes).mean() for region in both])
+        means, errors = np.mean(shares, axis=0), np.std(shares, axis=0, ddof=1) / math.sqrt(draws)
+        cells = (f"{mean:.3f} ± {error:.3f}" for mean, error in zip(means, errors, strict=True))
+        missed = " **missed**" * bool((means < LEVEL - 3 * errors).any())
+        harness.row(name, *cells, f"{LEVEL}, less 3 errors{missed}")
+
+
 def simulated(rows, dimension, seed):
     """Predictions, and skewed outcomes whose scale and correlation depend on them."""
     rng = np.random.default_rng(seed)
@@ -126,8 +151,6 @@ def simulated(rows, dimension, seed):
 
 
 def calibration_time():
-    if find_spec("yemale") is None:
-        return
     import yemale
 
     harness.header("Calibrating 2,000 rows without features")
@@ -177,6 +200,7 @@ def _time_batch(predictor, predictions, outcomes):
 def main(folder=None, splits=5, only=None):
     if folder and only != "times":
         volumes(folder, splits)
+        coverage(folder)
     if only != "volumes":
         calibration_time()
         batch_time()
