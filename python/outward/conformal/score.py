@@ -28,7 +28,7 @@ class Score:
         `inverse(predictions, scores)` gives the outcomes back, so k is the number of outputs.
         Draws, moments, quantiles, bounds and plots need it.
     log_det
-        `log_det(predictions, outcomes)` gives log |det d function / d outcome|, of shape (rows,).
+        `log_det(predictions, outcomes)` gives ``log |det d function / d outcome|``, of shape (rows,).
         Densities need it, and volumes need both.
     """
 

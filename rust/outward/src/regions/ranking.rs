@@ -49,6 +49,10 @@ pub(super) struct Shaped {
     pub penalties: Vec<f64>,
     pub moves: Moves,
     /// The source rows that are not ranked, ascending.
+    #[cfg_attr(
+        not(feature = "serde"),
+        expect(dead_code, reason = "only the stored form needs it")
+    )]
     aside: Vec<u32>,
 }
 
