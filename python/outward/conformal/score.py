@@ -28,8 +28,8 @@ class Score:
         `inverse(predictions, scores)` gives the outcomes back, so k is the number of outputs.
         Draws, moments, quantiles, bounds and plots need it.
     log_det
-        `log_det(predictions, outcomes)` gives ``log |det d function / d outcome|``, of shape (rows,).
-        Densities need it, and volumes need both.
+        `log_det(predictions, outcomes)` gives ``log |det d function / d outcome|``, of shape
+        (rows,). Densities need it, and volumes need both.
     """
 
     function: Function
