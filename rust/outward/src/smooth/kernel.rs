@@ -6,7 +6,7 @@ use std::f64::consts::LOG2_E;
 
 use fearless_simd::{Level, dispatch};
 
-use loops::{covariance, exponentiate, list_above, mean, values};
+use loops::{covariance, list_above, values, weigh};
 
 const LANES: usize = 8;
 /// Pieces are handled four vectors at a time, so that four chains of additions overlap.
@@ -37,9 +37,13 @@ impl Panel {
         self.rows.clear();
     }
 
+    #[inline(always)]
+    fn slopes(&self, block: usize) -> &[Row] {
+        &self.rows[block * (self.dimension + 1) + 1..][..self.dimension]
+    }
+
     pub fn slope(&self, index: usize) -> impl Iterator<Item = f64> {
-        let rows = &self.rows[index / BLOCK * (self.dimension + 1) + 1..][..self.dimension];
-        rows.iter().map(move |row| row.0.as_flattened()[index % BLOCK])
+        self.slopes(index / BLOCK).iter().map(move |row| row.0.as_flattened()[index % BLOCK])
     }
 
     pub fn push(&mut self, slope: impl Iterator<Item = f64>, offset: f64) {
@@ -76,8 +80,7 @@ pub(super) struct Blend {
     weights: Vec<Row>,
     /// The blocks that have any weight.
     live: Vec<usize>,
-    centred: Vec<Row>,
-    products: Vec<[f64; LANES]>,
+    sums: Vec<[f64; LANES]>,
 }
 
 impl Blend {
@@ -90,8 +93,7 @@ impl Blend {
             level: Level::new(),
             weights: Vec::new(),
             live: Vec::new(),
-            centred: Vec::new(),
-            products: Vec::new(),
+            sums: Vec::new(),
         }
     }
 
@@ -107,10 +109,8 @@ impl Blend {
     ) {
         dispatch!(self.level, simd => {
             self.best = values(simd, panel, query, &mut self.weights);
-            exponentiate(simd, self, LOG2_E / temperature, -cutoff * LOG2_E);
-            if order >= Order::Mean {
-                mean(simd, panel, self);
-            }
+            let columns = if order >= Order::Mean { panel.dimension } else { 0 };
+            weigh(simd, panel, self, LOG2_E / temperature, -cutoff * LOG2_E, columns);
             if order == Order::Covariance {
                 covariance(simd, panel, self);
             }

@@ -1,22 +1,26 @@
 //! The vector loops of a blend.
 
-use std::f64::consts::LN_2;
-
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{BLOCK, Blend, LANES, Panel, Row, VECTORS};
 
-/// Taylor coefficients of `2^x`, exact to rounding for `x` within a half.
-const EXP2: [f64; 13] = {
-    let (mut terms, mut order) = ([1.0; 13], 1);
-    while order < terms.len() {
-        terms[order] = terms[order - 1] * LN_2 / order as f64;
-        order += 1;
-    }
-    terms
-};
+/// The polynomial that equals `2^x` at zero and at ten Chebyshev nodes of `[-1/2, 1/2]`. Its relative
+/// error there is under 6e-16, less than rounding puts in a typical exponent.
+const EXP2: [f64; 11] = [
+    1.0,
+    0.6931471805599462,
+    0.24022650695910075,
+    0.05550410866465167,
+    0.009618129107618665,
+    0.0013333558200794592,
+    0.00015403530424776529,
+    1.5252672924850737e-05,
+    1.3215451633221434e-06,
+    1.0205905413765595e-07,
+    7.070977866508139e-09,
+];
 
 type Vectors<S> = [f64x8<S>; VECTORS];
 
@@ -90,14 +94,35 @@ pub(super) fn list_above<S: Simd>(
     }
 }
 
-/// Turns each value into `2^(rate * (value - best))`, or zero if that exponent is below `floor`.
+/// `2^x` for `x` within a half. Two short chains of products overlap, where one long one would wait.
+#[inline(always)]
+fn near_one<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+    let square = x * x;
+    let mut chains = [f64x8::splat(simd, EXP2[10]), f64x8::splat(simd, EXP2[9])];
+    for order in (0..9).rev() {
+        chains[order % 2] = chains[order % 2].mul_add(square, EXP2[order]);
+    }
+    chains[1].mul_add(x, chains[0])
+}
+
+/// Turns each value into `2^(rate * (value - best))`, or zero if that exponent is below `floor`, and
+/// averages the first `columns` of the slopes with those weights.
 #[simd]
-pub(super) fn exponentiate<S: Simd>(simd: S, blend: &mut Blend, rate: f64, floor: f64) {
+pub(super) fn weigh<S: Simd>(
+    simd: S,
+    panel: &Panel,
+    blend: &mut Blend,
+    rate: f64,
+    floor: f64,
+    columns: usize,
+) {
     // Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
     const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
     let (zero, best) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, blend.best));
     let mut total = zero;
     blend.live.clear();
+    blend.sums.clear();
+    blend.sums.resize(columns, [0.0; LANES]);
     for (index, row) in blend.weights.iter_mut().enumerate() {
         let mut parts = load(simd, row);
         if !((largest(parts) - best) * rate).simd_ge(floor).any_true() {
@@ -107,75 +132,78 @@ pub(super) fn exponentiate<S: Simd>(simd: S, blend: &mut Blend, rate: f64, floor
         for part in &mut parts {
             let exponent = (*part - best) * rate;
             let kept = exponent.simd_ge(floor);
-            let exponent = exponent.max(floor);
             let rounded = exponent + ROUNDER;
-            let fraction = exponent - (rounded - ROUNDER);
-            let mut power = f64x8::splat(simd, EXP2[12]);
-            for order in (0..12).rev() {
-                power = power.mul_add(fraction, EXP2[order]);
-            }
+            let power = near_one(simd, exponent - (rounded - ROUNDER));
             *part = kept.select(power * f64x8::from_bits(rounded.to_bits() << 52), zero);
         }
         total += sum(parts);
+        for (slopes, sum) in panel.slopes(index).iter().zip(&mut blend.sums) {
+            let [a, b, c, d] = load(simd, slopes);
+            let (left, right) = (a.mul_add(parts[0], f64x8::from_slice(simd, sum)), b * parts[1]);
+            *sum = (c.mul_add(parts[2], left) + d.mul_add(parts[3], right)).to_array();
+        }
         *row = store(parts);
         blend.live.push(index);
     }
     blend.total = total.reduce_sum();
+    for (mean, sum) in blend.mean.iter_mut().zip(&blend.sums) {
+        *mean = f64x8::from_slice(simd, sum).reduce_sum() / blend.total;
+    }
 }
 
-#[simd]
-pub(super) fn mean<S: Simd>(simd: S, panel: &Panel, blend: &mut Blend) {
-    let height = panel.dimension + 1;
-    for (column, mean) in blend.mean.iter_mut().enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
-        for &block in &blend.live {
-            let slopes = load(simd, &panel.rows[block * height + 1 + column]);
-            add_products(&mut sums, load(simd, &blend.weights[block]), slopes);
+/// Adds to `G` sums the weighted products of one centred column with those from `first` on.
+#[inline(always)]
+fn add_column_products<S: Simd, const G: usize>(
+    simd: S,
+    (panel, weights, blocks): (&Panel, &[Row], &[usize]),
+    mean: &[f64],
+    (column, first): (usize, usize),
+    products: &mut [[f64; LANES]],
+) {
+    let (products, means) = (&mut products[..G], &mean[first..][..G]);
+    let mut sums = [f64x8::splat(simd, 0.0); G];
+    for &block in blocks {
+        let slopes = panel.slopes(block);
+        let (own, others, weights) = (&slopes[column], &slopes[first..][..G], &weights[block]);
+        for part in 0..VECTORS {
+            let scaled = (f64x8::from_slice(simd, &own.0[part]) - mean[column])
+                * f64x8::from_slice(simd, &weights.0[part]);
+            for other in 0..G {
+                let offset = f64x8::from_slice(simd, &others[other].0[part]) - means[other];
+                sums[other] = offset.mul_add(scaled, sums[other]);
+            }
         }
-        *mean = sum(sums).reduce_sum() / blend.total;
+    }
+    for (product, sum) in products.iter_mut().zip(sums) {
+        *product = (f64x8::from_slice(simd, product) + sum).to_array();
     }
 }
 
 /// Sums products about the mean, so that a narrow blend keeps its digits.
 #[simd]
 pub(super) fn covariance<S: Simd>(simd: S, panel: &Panel, blend: &mut Blend) {
-    let (dimension, zero) = (panel.dimension, f64x8::splat(simd, 0.0));
-    // A tile of centred slopes stays in the nearest cache while every pair of columns is summed.
-    let tile = (64 / dimension).clamp(2, 16).min(blend.live.len().max(1));
-    blend.centred.resize((dimension + 1) * tile, Row::default());
-    let (weighted, centred) = blend.centred.split_at_mut(tile);
-    blend.products.clear();
-    blend.products.resize(dimension * (dimension + 1) / 2, [0.0; LANES]);
-    for blocks in blend.live.chunks(tile) {
-        let mut products = blend.products.iter_mut();
-        for (column, &mean) in blend.mean.iter().enumerate() {
-            let (earlier, own) = centred.split_at_mut(column * tile);
-            let mut squares = [zero; VECTORS];
-            for ((&block, own), weighted) in blocks.iter().zip(own).zip(&mut *weighted) {
-                let mut offsets = load(simd, &panel.rows[block * (dimension + 1) + 1 + column]);
-                let mut scaled = load(simd, &blend.weights[block]);
-                for part in 0..VECTORS {
-                    offsets[part] -= mean;
-                    scaled[part] *= offsets[part];
+    let dimension = panel.dimension;
+    blend.sums.clear();
+    blend.sums.resize(dimension * (dimension + 1) / 2, [0.0; LANES]);
+    // A tile of slopes stays in the nearest cache while every pair of columns is summed.
+    for blocks in blend.live.chunks((96 / dimension).clamp(4, 24)) {
+        let (tile, mean) = ((panel, &blend.weights[..], blocks), &blend.mean[..]);
+        for column in 0..dimension {
+            let row = &mut blend.sums[column * (column + 1) / 2..][..=column];
+            for (first, products) in (0..).step_by(4).zip(row.chunks_mut(4)) {
+                let at = (column, first);
+                match products.len() {
+                    1 => add_column_products::<S, 1>(simd, tile, mean, at, products),
+                    2 => add_column_products::<S, 2>(simd, tile, mean, at, products),
+                    3 => add_column_products::<S, 3>(simd, tile, mean, at, products),
+                    _ => add_column_products::<S, 4>(simd, tile, mean, at, products),
                 }
-                add_products(&mut squares, offsets, scaled);
-                (*own, *weighted) = (store(offsets), store(scaled));
-            }
-            for (other, product) in earlier.chunks_exact(tile).zip(&mut products) {
-                let mut sums = [zero; VECTORS];
-                for (left, right) in weighted[..blocks.len()].iter().zip(other) {
-                    add_products(&mut sums, load(simd, left), load(simd, right));
-                }
-                *product = (f64x8::from_slice(simd, product) + sum(sums)).to_array();
-            }
-            if let Some(product) = products.next() {
-                *product = (f64x8::from_slice(simd, product) + sum(squares)).to_array();
             }
         }
     }
     blend.covariance.resize(dimension * dimension, 0.0);
     let pairs = (0..dimension).flat_map(|row| (0..=row).map(move |column| (row, column)));
-    for ((row, column), product) in pairs.zip(&blend.products) {
+    for ((row, column), product) in pairs.zip(&blend.sums) {
         let entry = f64x8::from_slice(simd, product).reduce_sum() / blend.total;
         blend.covariance[row * dimension + column] = entry;
         blend.covariance[column * dimension + row] = entry;
