@@ -4,6 +4,7 @@ python tests/benchmarks/bench_fit.py [PICTURE]
 """
 
 import subprocess
+import pickle
 import sys
 from functools import partial
 from pathlib import Path
@@ -118,6 +119,10 @@ def queries():
             peer = {"yemale": partial(getattr(theirs, name), argument)}
             compare(work, partial(getattr(ours, name), argument), peer, least, per=count)
         if d == 2:
+            unused = partial(pickle.loads, pickle.dumps(ours))
+            first = lambda load=unused, points=points: load().label(points)  # noqa: E731
+            peer = {"yemale": partial(theirs.label, points)}
+            compare("Load, then the first 50,000 labels, d=2", first, peer, 2, per=len(points))
             peer = {"yemale": partial(theirs.halfspaces, 7)}
             compare("`halfspaces`, d=2", partial(ours.halfspaces, 7), peer, 2)
 

@@ -7,7 +7,7 @@ import outward
 import pandas as pd
 import polars as pl
 import pytest
-from clouds import cloud
+from clouds import SHAPES, cloud
 from outward import ot
 from scipy.optimize import linprog
 
@@ -171,3 +171,18 @@ def test_the_largest_doubles_get_the_label_of_their_direction(n):
     transport, directions = ot.fit(cloud("gaussian", n, 2)), np.tanh(cloud("gaussian", 50, 2, 1))
     expected = (directions @ transport.targets.T).argmax(axis=1)
     np.testing.assert_array_equal(transport.label(1.7e308 * directions), expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("n", "d"), [(3, 2), (150, 2), (700, 2), (150, 3), (600, 3)])
+def test_a_large_batch_gets_the_labels_that_small_ones_do(shape, n, d):
+    source, fresh = np.split(cloud(shape, 9 * n, d), [n])
+    # Source rows lie on the walls between cells, and the scaled ones lie far outside.
+    near = source * (1 + 1e-13 * cloud("gaussian", n, d, 1))
+    points = np.r_[fresh, source, near, source * 1e3, (source + source[::-1]) / 2]
+    T = ot.fit(source)
+    searched = np.concatenate([T.label(few) for few in np.array_split(points, len(points) // 3)])
+    assert np.array_equal(T.label(np.tile(points, (2, 1))), np.tile(searched, 2))
+    values = points @ T.targets.T - T.phi
+    shortfall = values.max(axis=1) - values[np.arange(len(points)), searched]
+    assert (shortfall <= 1e-11 * (1 + np.abs(values).max(axis=1))).all()

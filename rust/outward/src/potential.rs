@@ -4,12 +4,15 @@ use ndarray::ArrayView2;
 use smallvec::SmallVec;
 
 use crate::cloud::{Cloud, absolute_sum, dot};
-use crate::search::{Finds, Frame, Index, wants_tree};
+use crate::search::{Finds, Frame, Index, Pieces, Shortcut, wants_tree};
 use crate::solver::{Chains, Offsets, ascending};
 use crate::{Result, check};
 
 /// Queries are shrunk to keep their products below this; so far out, only direction matters.
 const LARGEST_PRODUCT: f64 = 1e306;
+/// The first points of a batch show whether ties are many.
+const TIE_SAMPLE: usize = 4;
+const MANY_TIES: usize = 8;
 
 /// The maximum of affine functions whose slopes are the targets:
 /// `<z - origin, slope_origin> + max_j (<z - origin, slope_j> - offset_j)`.
@@ -32,6 +35,7 @@ pub struct Potential {
     errors: Vec<f64>,
     /// Priced at the low end of each offset's error.
     index: Index,
+    shortcut: Shortcut,
     slope_reach: f64,
     /// By slot of the index: the label, and twice its offset's error.
     labels: Vec<u32>,
@@ -78,6 +82,7 @@ impl Potential {
                     .filter_map(|slot| source.values.get(occupant(slot)).copied())
                     .collect()
             }),
+            shortcut: Shortcut::new(frame, 4.0 * centred.source.reach()),
             slope_reach: slopes.reach(),
             origin: centred.origin,
             slope_origin: centred.target_origin,
@@ -144,8 +149,8 @@ impl Potential {
     /// Calls `visit(row, labels)` for each row of the flat, finite `points`, with every label that
     /// is optimal within rounding, in ascending order.
     pub fn for_each_optimal(&self, points: &[f64], mut visit: impl FnMut(usize, &[u32])) {
-        let mut optimal = SmallVec::<[u32; 16]>::new();
         if let Some(breaks) = &self.breaks {
+            let mut optimal = SmallVec::<[u32; 16]>::new();
             for (row, &point) in points.iter().enumerate() {
                 optimal.clear();
                 optimal.extend_from_slice(&self.labels[self.places(breaks, point)]);
@@ -154,17 +159,42 @@ impl Potential {
             }
             return;
         }
+        let (queries, dimension) = (self.queries(points), self.dimension());
+        let Some(winners) = self.shortcut.winners(&queries, self.pieces()) else {
+            return self.search_optimal(&queries, 0, &mut visit);
+        };
+        let mut row = 0;
+        for run in winners.chunk_by(|a, b| a.is_none() && b.is_none()) {
+            match run[0] {
+                Some(label) => visit(row, &[label]),
+                None => self.search_optimal(
+                    &queries[row * dimension..][..run.len() * dimension],
+                    row,
+                    &mut visit,
+                ),
+            }
+            row += run.len();
+        }
+    }
+
+    fn search_optimal(
+        &self,
+        queries: &[f64],
+        first_row: usize,
+        visit: &mut impl FnMut(usize, &[u32]),
+    ) {
+        let mut optimal = SmallVec::<[u32; 16]>::new();
         let ask = |_, query: &[f64], finds: &mut Finds| {
             finds.want_all(2.0 * self.index.error(query), f64::MIN);
         };
-        self.index.search(&self.queries(points), &self.widths, ask, |row, _, found| {
+        self.index.search(queries, &self.widths, ask, |row, _, found| {
             optimal.clear();
             found.iter().for_each(|&(slot, _)| optimal.push(self.labels[slot as usize]));
             if optimal.len() != 1 {
                 optimal.sort_unstable();
                 optimal.resize(optimal.len().max(1), 0);
             }
-            visit(row, &optimal);
+            visit(first_row + row, &optimal);
         });
     }
 
@@ -185,11 +215,42 @@ impl Potential {
     /// The smallest optimal label of each point.
     pub(crate) fn labels(&self, points: ArrayView2<f64>) -> Result<Vec<usize>> {
         let points = check::points("point", &points, self.dimension())?;
+        self.shortcut.expect(points.len() / self.dimension(), self.pieces());
         let cost = self.nanoseconds_per_query();
         crate::batch::map_rows(&points, self.dimension(), 1, cost, |_, points, labels| {
-            self.for_each_optimal(points, |row, optimal| labels[row] = optimal[0] as usize);
+            let (head, tail) = points.split_at(points.len().min(TIE_SAMPLE * self.dimension()));
+            let (head_labels, tail_labels) = labels.split_at_mut(head.len() / self.dimension());
+            if self.smallest_optimal(head, head_labels) > MANY_TIES * TIE_SAMPLE {
+                self.label_distinct(tail, tail_labels);
+            } else {
+                self.smallest_optimal(tail, tail_labels);
+            }
             Ok(())
         })
+    }
+
+    /// Returns the count of optimal labels, over all the points.
+    fn smallest_optimal(&self, points: &[f64], labels: &mut [usize]) -> usize {
+        let mut count = 0;
+        self.for_each_optimal(points, |row, optimal| {
+            labels[row] = optimal[0] as usize;
+            count += optimal.len();
+        });
+        count
+    }
+
+    /// A point that the source often repeats ties with as many labels, so it is searched only once.
+    fn label_distinct(&self, points: &[f64], labels: &mut [usize]) {
+        let points = Cloud { values: points.to_vec(), dimension: self.dimension() };
+        let firsts = points.first_equal();
+        let distinct: Vec<u32> =
+            (0..).zip(&firsts).filter(|(row, first)| row == *first).map(|(row, _)| row).collect();
+        self.for_each_optimal(&points.select(&distinct).values, |place, optimal| {
+            labels[distinct[place] as usize] = optimal[0] as usize
+        });
+        for (row, first) in firsts.into_iter().enumerate() {
+            labels[row] = labels[first as usize];
+        }
     }
 
     /// `offset_j + <origin, target_j>`, the offsets for points that are not centred.
@@ -211,6 +272,10 @@ impl Potential {
             last += 1;
         }
         first..last + 1
+    }
+
+    fn pieces(&self) -> Pieces<'_> {
+        (&self.slopes, &self.offsets, &self.errors)
     }
 
     fn queries(&self, points: &[f64]) -> SmallVec<[f64; 32]> {

@@ -3,15 +3,18 @@
 //! Few dimensions use a tree of bounds, and many a blocked scan. Neither fuses a multiply
 //! with an add, so every CPU gives the same bits.
 
+mod atlas;
 mod bounds;
 mod finds;
 mod frame;
 mod kernels;
+mod shortcut;
 
 use fearless_simd::{Level, dispatch};
 
 pub(crate) use finds::Finds;
 pub(crate) use frame::Frame;
+pub(crate) use shortcut::{Pieces, Shortcut};
 
 use crate::cloud::{Cloud, absolute_sum, rounding};
 use bounds::Tree;

@@ -43,20 +43,21 @@ impl<'a> Finds<'a> {
         self.most = most;
     }
 
-    /// Offers a leaf's best point, which is the one that can raise the floor.
+    /// Makes room for a leaf's points, and offers its best.
     #[inline(always)]
     pub(super) fn offer_best(&mut self, slot: u32, value: f64) {
         if self.kept.len() > 2 * self.most + 4 {
             self.trim();
         }
-        let floor = value - self.gap - self.widths.get(slot as usize).unwrap_or(&0.0);
-        self.floor = if floor > self.floor { floor } else { self.floor };
-        self.least_kept = if floor > self.least_kept { floor } else { self.least_kept };
         self.offer(slot, value);
     }
 
+    /// Any point can raise the floor, so that what is kept does not depend on how points are grouped.
     #[inline(always)]
     pub(super) fn offer(&mut self, slot: u32, value: f64) {
+        let floor = value - self.gap - self.widths.get(slot as usize).unwrap_or(&0.0);
+        self.floor = if floor > self.floor { floor } else { self.floor };
+        self.least_kept = if floor > self.least_kept { floor } else { self.least_kept };
         self.kept.push((slot, value));
     }
 
