@@ -66,34 +66,37 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
     Ok(chains.renumbered(source_order, target_order))
 }
 
-/// A matching that is best on its graph, and close to the best on all pairs.
-fn approximate(problem: &Problem) -> Result<Matching> {
+/// A matching that is best on its graph and close to the best on all pairs, and whether it took
+/// more than one round to settle.
+fn approximate(problem: &Problem) -> Result<(Matching, bool)> {
     let mut matching = {
         let coarse = problem.coarsened();
-        let solved = if coarse.len() <= LARGEST_COARSEST {
-            dense::solve(&coarse)
+        let (solved, distant) = if coarse.len() <= LARGEST_COARSEST {
+            (dense::solve(&coarse), vec![])
         } else {
-            approximate(&coarse)?.solved()
+            let (matching, hard) = approximate(&coarse)?;
+            let distant = hard.then(|| candidates::distant(problem, &coarse, &matching.graph));
+            (matching.solved(), distant.unwrap_or_default())
         };
-        candidates::refine(problem, &coarse, &solved)?
+        candidates::refine(problem, &coarse, &solved, distant)?
     };
     matching.complete()?;
-    for _ in 0..MOST_ROUNDS {
+    for round in 0..MOST_ROUNDS {
         matching.extend(problem, &candidates::favourites(problem, &matching)?)?;
         let undone: u32 = matching.lacking.iter().sum();
         matching.complete()?;
         if f64::from(undone) <= SETTLED_SHARE * problem.len() as f64 {
-            break;
+            return Ok((matching, round > 0));
         }
     }
-    Ok(matching)
+    Ok((matching, true))
 }
 
 fn certified(problem: &Problem, root_slot: usize) -> Result<Chains> {
     let Some(tamed) = problem.tamed() else {
-        return finish(problem, &mut approximate(problem)?, root_slot, None);
+        return finish(problem, &mut approximate(problem)?.0, root_slot, None);
     };
-    let mut matching = approximate(&tamed)?;
+    let (mut matching, _) = approximate(&tamed)?;
     let chains = finish(&tamed, &mut matching, root_slot, None)?;
     finish(problem, &mut matching, root_slot, Some(chains))
 }

@@ -80,7 +80,12 @@ fn best_few(
 }
 
 /// Carries the solution of the coarser problem down, as a graph and starting prices.
-pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Solved) -> Result<Matching> {
+pub(super) fn refine(
+    problem: &Problem,
+    coarse: &Problem,
+    solved: &Solved,
+    distant: Vec<Pair>,
+) -> Result<Matching> {
     let frame = problem.frame;
     let held = coarse.held(&solved.owners);
     let held_target = |row: usize| coarse.targets.row(held[row] as usize);
@@ -101,6 +106,7 @@ pub(super) fn refine(problem: &Problem, coarse: &Problem, solved: &Solved) -> Re
     let mut pairs = by_row.pairs;
     pairs.extend(by_target.pairs.into_iter().map(|(target, row)| (row, target)));
     pairs.extend(inherited(problem, coarse, solved));
+    pairs.extend(distant);
     let mut graph = Graph::new(problem, by_row.best);
     graph.add(problem, &pairs)?;
     Ok(Matching::new(problem, graph, &by_target.values))
@@ -118,6 +124,25 @@ fn inherited(problem: &Problem, coarse: &Problem, solved: &Solved) -> Vec<Pair> 
     }
     pairs.extend(spare_slots.into_iter().zip(spare_targets));
     pairs.into_iter().map(|(slot, target)| (problem.row_of_slot[slot], target as u32)).collect()
+}
+
+/// For each pair of the coarse graph, a random one of the pairs that it stands for.
+///
+/// Where sources lie along lines, a row's best few targets reach only a few places along its line.
+/// Without longer pairs, prices bend far from the true ones to keep the matching within that reach.
+pub(super) fn distant(problem: &Problem, coarse: &Problem, graph: &Graph) -> Vec<Pair> {
+    let mut rng = Pcg64Mcg::seed_from_u64(0);
+    let mut member =
+        |group: usize| (group * GROUP + rng.random_range(0..GROUP)).min(problem.len() - 1);
+    let mut pairs = Vec::new();
+    for (slot, &row) in coarse.row_of_slot.iter().enumerate() {
+        if coarse.supplies[row as usize] == 1 {
+            for edge in graph.by_row.of(row as usize) {
+                pairs.push((problem.row_of_slot[member(slot)], member(edge.end as usize) as u32));
+            }
+        }
+    }
+    pairs
 }
 
 /// The best few targets of each of `rows`.
