@@ -32,9 +32,11 @@ def plot_region(
 ) -> Any:
     """Draw `region`, and return the axes; see `Region.plot`."""
     plt = pyplot()
+    from matplotlib.colors import to_rgba
+
     names = axis_names(region.columns, region.dimension)
     shown = chosen_axes(region, columns)
-    fill = {"facecolor": (color, alpha), "edgecolor": color}
+    fill = {"facecolor": to_rgba(color, alpha), "edgecolor": color}
     style = {**fill, "linewidth": linewidth, "linestyle": linestyle}
     entry = {} if label is None else {"label": plain(label)}
     if len(shown) <= 2:
