@@ -89,6 +89,8 @@ class Layout:
         data = {f"{name}_{part}": wide[part][:, i] for i, name in enumerate(names) for part in wide}
         data |= {part: values for part, values in parts.items() if part not in wide}
         library: Any = backend or self.backend or "pandas"
+        if nw.Implementation.from_backend(library) is nw.Implementation.UNKNOWN:
+            raise ValueError(f'backend is {library!r}; name a table library, such as "polars"')
         return nw.from_dict(data, backend=library).to_native()
 
 
