@@ -49,6 +49,12 @@ def test_the_normal_from_methods_that_take_only_floats(order, resolution, most):
     assert (np.diff(sampler.ppf(1 - np.arange(9000, 0, -1) * 2.0**-53)) >= 0).all()
 
 
+@pytest.mark.parametrize("point", [5e-324, -5e-324, 1e-310, -1e-310, 1e-300])
+def test_a_construction_point_next_to_zero(point):
+    sampler = NumericalInverseHermite(NORMAL, u_resolution=1e-8, construction_points=[point])
+    assert u_error(sampler, special.ndtr) <= 1e-8
+
+
 @pytest.mark.parametrize(("name", "shapes"), [entry for entry in distcont if entry[0] not in SLOW])
 def test_scipys_distributions(name, shapes):
     dist = getattr(stats, name)(*shapes)

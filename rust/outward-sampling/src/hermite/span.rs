@@ -113,7 +113,8 @@ impl Span {
         let closer = far * far.sqrt().min(1.0 / 64.0);
         let cuts = (1..parts).map(|part| part as f64 / parts as f64).map(|t| {
             if near > 0.0 && far > 64.0 * near {
-                return left * libm::pow(right / left, t);
+                // The ratio of the ends can overflow.
+                return (libm::pow(left.abs(), 1.0 - t) * libm::pow(right.abs(), t)).copysign(left);
             }
             left + t * self.width()
         });
@@ -127,7 +128,7 @@ impl Span {
             }
         }
         if latest == left {
-            points.push(left.next_up());
+            points.push(left.midpoint(right));
         }
     }
 }
