@@ -169,13 +169,13 @@ class Law:
     def entropy(self, *, n_integration_points: int = 64) -> float:
         """Return the differential entropy `E[-logpdf(X)]`, in nats."""
         last = self._last_entropy
-        if last is None or last[0] != n_integration_points:
+        if last is None or type(n_integration_points) is not int or last[0] != n_integration_points:
             if self._is_closed(n_integration_points):
                 value = self._law.entropy()
             else:
                 batches = self._node_densities(n_integration_points)
                 value = -float(sums.mean((logs[:, None], w) for _, logs, w in batches)[0])
-            last = self._last_entropy = (n_integration_points, value)
+            last = self._last_entropy = (int(n_integration_points), value)
         return last[1]
 
     def density_region(
@@ -262,7 +262,7 @@ class Law:
         return kept[1]
 
     def _is_closed(self, n_integration_points: int) -> bool:
-        if type(n_integration_points) is not int or n_integration_points < 1:
+        if type(n_integration_points) is not int or not 0 < n_integration_points < 2**63:
             as_count(n_integration_points, "n_integration_points", 1)
         return self._closed_form
 
