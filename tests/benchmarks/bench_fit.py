@@ -3,8 +3,8 @@
 python tests/benchmarks/bench_fit.py [PICTURE]
 """
 
-import subprocess
 import pickle
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
