@@ -72,7 +72,8 @@ impl Cloud {
 
     /// The largest magnitude of any coordinate.
     pub fn reach(&self) -> f64 {
-        self.values.iter().fold(0.0, |reach, value| value.abs().max(reach))
+        // Magnitudes are ordered as their bits are, and integers compare much faster.
+        f64::from_bits(self.values.iter().fold(0, |reach, value| value.abs().to_bits().max(reach)))
     }
 
     /// `<point, to - from>`. Subtracting first keeps it accurate however large the point is.

@@ -13,6 +13,7 @@ pub mod smooth;
 pub mod store;
 
 mod cloud;
+mod lanes;
 mod potential;
 mod search;
 mod solver;

@@ -17,19 +17,15 @@ pub(crate) use frame::Frame;
 pub(crate) use shortcut::{Pieces, Shortcut};
 
 use crate::cloud::{Cloud, absolute_sum, rounding};
+use crate::lanes::{LANES, Lanes};
 use bounds::Tree;
 
-const LANES: usize = 8;
 /// Points in a leaf: two vectors.
 const LEAF: usize = 2 * LANES;
 /// Queries that share one pass of a scan.
 const BLOCK: usize = 4;
 const MAX_TREE_DIMENSION: usize = 8;
 const SMALLEST_TREE: usize = 513;
-
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
-struct Lanes([f64; LANES]);
 
 /// Whether a tree beats a scan; the break-even size grows about fourfold with each dimension.
 pub(crate) fn wants_tree(len: usize, dimension: usize) -> bool {

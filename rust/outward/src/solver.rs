@@ -49,7 +49,7 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
     if source.len() <= LARGEST_DENSE {
         let frame = Frame::COORDINATES;
         let problem = Problem::new(source, targets.clone(), &frame);
-        let chains = dense::chains(&problem, root);
+        let chains = dense::chains(source, targets, root);
         // The table loses digits beside a huge row; the graph does not.
         if certify(&problem, &chains).is_ok_and(|(_, faults)| faults.is_empty()) {
             return Ok(chains);

@@ -6,8 +6,9 @@
 
 use std::ops::Range;
 
-use super::{Frame, LANES, LEAF, Lanes, MAX_TREE_DIMENSION};
+use super::{Frame, LEAF, MAX_TREE_DIMENSION};
 use crate::cloud::Cloud;
+use crate::lanes::{LANES, Lanes};
 
 /// Far above the rounding in a rotation and a bound, and far too small to slow a search.
 pub(super) const MARGIN: f64 = 256.0 * f64::EPSILON;

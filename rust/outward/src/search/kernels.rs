@@ -6,12 +6,8 @@ use fearless_simd::{f64x8, prelude::*, u64x8};
 use fearless_simd_macros::simd;
 
 use super::bounds::{Level, MARGIN, MAX_DEPTH, Tree};
-use super::{BLOCK, Finds, Index, LANES, LEAF, Lanes, MAX_TREE_DIMENSION};
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, lanes: &Lanes) -> f64x8<S> {
-    f64x8::load_array_ref(simd, &lanes.0)
-}
+use super::{BLOCK, Finds, Index, LEAF, MAX_TREE_DIMENSION};
+use crate::lanes::{LANES, Lanes, load};
 
 /// The values of half a leaf for `Q` queries at once.
 #[inline(always)]

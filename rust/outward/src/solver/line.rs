@@ -8,13 +8,15 @@ pub(crate) fn ascending(values: &[f64]) -> Vec<u32> {
         let bits = (value + 0.0).to_bits();
         if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
     };
-    let mut keys: Vec<u128> = values
-        .iter()
-        .zip(0..)
-        .map(|(&value, index)| u128::from(sortable(value)) << 64 | index)
-        .collect();
+    // Keys of one word sort twice as fast, so the index takes the place of the last digits.
+    let mask = values.len().next_power_of_two() as u64 - 1;
+    let mut keys: Vec<u64> =
+        values.iter().zip(0..).map(|(&value, index)| sortable(value) & !mask | index).collect();
     keys.sort_unstable();
-    keys.into_iter().map(|key| key as u32).collect()
+    for close in keys.chunk_by_mut(|a, b| a | mask == b | mask).filter(|close| close.len() > 1) {
+        close.sort_by_key(|key| sortable(values[(key & mask) as usize]));
+    }
+    keys.into_iter().map(|key| (key & mask) as u32).collect()
 }
 
 impl Chains {
@@ -34,5 +36,15 @@ impl Chains {
             }
         }
         chains
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn values_that_differ_in_their_last_digits_are_ordered() {
+        let (low, high) = (1.0f64.next_up(), 1.0f64.next_up().next_up());
+        let values = [high, -low, 0.0, low, 1.0, -0.0, high, -1.0];
+        assert_eq!(super::ascending(&values), [1, 7, 2, 5, 4, 3, 0, 6]);
     }
 }
