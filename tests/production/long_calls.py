@@ -24,8 +24,8 @@ def predictor():
     return outward.conformalize(np.zeros((600, 2)), normal(600, 2), normal(600, 2) ** 2)
 
 
-def _on(it, call):
-    return it, functools.partial(call, it)
+def _on(it, call, *inputs):
+    return it, functools.partial(call, it, *inputs)
 
 
 def _with(points, call):
@@ -56,11 +56,11 @@ LONG_CALLS = {
     "fit, d=2": lambda: _with(normal(400_000, 2), ot.fit),
     "fit, d=16": lambda: _with(normal(30_000, 16), ot.fit),
     "assign": lambda: _with(normal(20_000, 16), lambda x: ot.assign(x, x**3 + 1)),
-    "label": lambda: _on(fitted(2000, 8), lambda it: it.label(normal(1_500_000, 8))),
+    "label": lambda: _on(fitted(2000, 8), ot.Transport.label, normal(3_000_000, 8)),
     "cells": lambda: _on(fitted(2000, 8), lambda it: it.cells()),
     "region bounds": lambda: _on(fitted(2000, 8).quantile_region(0.2), lambda it: it.bounds()),
-    "smooth map": lambda: _on(fitted(2000, 8).smooth(), lambda it: it.jacobian(_many(8))),
-    "smooth inverse": lambda: _on(fitted(2000, 8).smooth(), lambda it: it.inverse(_many(8) / 99)),
+    "smooth map": lambda: _on(fitted(2000, 8).smooth(), ot.SmoothMap.jacobian, _many(8)),
+    "smooth inverse": lambda: _on(fitted(2000, 8).smooth(), ot.SmoothMap.inverse, _many(8) / 99),
     "law expectation": lambda: _on(
         ot.Reference(2000, 8), lambda it: it.expect(np.square, n_integration_points=20_000)
     ),
