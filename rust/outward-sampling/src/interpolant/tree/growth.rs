@@ -7,13 +7,26 @@ use std::sync::Arc;
 use ndarray::Array2;
 use outward_runtime::{Error, Result, batch, check};
 
-use super::lattice::{Key, KeyHasher, Lattice};
+use super::lattice::{Key, KeyHasher, Lattice, scramble};
 use super::{DensityTree, Nodes};
 use crate::interpolant::patch::{Layout, Patch};
 use crate::interpolant::{Density, Interpolant};
 
 /// About how many points go into one call of the density.
 pub(super) const POINTS_PER_CALL: usize = 1 << 15;
+
+/// A map cannot be interrupted while it grows, so keys are spread over many.
+type Cache = [HashMap<Key, u32, BuildHasherDefault<KeyHasher>>; 32];
+
+/// The slot of `key`, which is `next` if it is new.
+fn slot_of(cache: &mut Cache, key: Key, next: u32) -> Result<u32> {
+    // A map itself goes by the lowest and the highest bits.
+    let map = &mut cache[(scramble(key) >> 40) as usize % cache.len()];
+    if map.len() == map.capacity() && map.len() > 1024 {
+        batch::checkpoint()?;
+    }
+    Ok(*map.entry(key).or_insert(next))
+}
 
 pub(super) struct Growth<D> {
     pub nodes: Nodes,
@@ -27,7 +40,7 @@ pub(super) struct Growth<D> {
     /// For each corner, its position in the stencil of a cell twice as wide.
     places: Vec<usize>,
     /// Where in `evaluated` each vertex so far has its value.
-    cache: Option<HashMap<Key, u32, BuildHasherDefault<KeyHasher>>>,
+    cache: Option<Cache>,
     evaluated: Vec<f64>,
 }
 
@@ -42,7 +55,7 @@ impl<D: Density> Growth<D> {
         }
         let peak = values.iter().copied().fold(density.scale().zero(), f64::max);
         // On a line no new vertex is shared.
-        let cache = (cache && nodes.lattice.dimension() > 1).then(HashMap::default);
+        let cache = (cache && nodes.lattice.dimension() > 1).then(Cache::default);
         Self { nodes, values, density, peak, stencil, places, cache, evaluated: Vec::new() }
     }
 
@@ -139,7 +152,7 @@ impl<D: Density> Growth<D> {
                 let key = self.nodes.origins[leaf] + self.stencil[place] * half;
                 let next = (self.evaluated.len() + keys.len()) as u32;
                 let slot =
-                    self.cache.as_mut().map_or(next, |cache| *cache.entry(key).or_insert(next));
+                    self.cache.as_mut().map_or(Ok(next), |cache| slot_of(cache, key, next))?;
                 if slot == next {
                     keys.push(key);
                 }
@@ -153,8 +166,7 @@ impl<D: Density> Growth<D> {
 
     pub fn finish(mut self) -> Result<DensityTree> {
         self.cache = None;
-        batch::checkpoint()?;
-        self.nodes.list_leaves();
+        self.nodes.list_leaves()?;
         let patch = Patch::new(Layout::Tree(self.nodes), self.values, self.density.scale())?;
         Interpolant::of(vec![Arc::new(patch)]).map(DensityTree)
     }

@@ -45,7 +45,7 @@ impl Nodes {
             }
             nodes.split(node);
         }
-        nodes.list_leaves();
+        nodes.list_leaves()?;
         Ok(nodes)
     }
 
@@ -84,17 +84,21 @@ impl Nodes {
         self.first_children.resize(self.origins.len(), 0);
     }
 
-    pub(super) fn list_leaves(&mut self) {
+    pub(super) fn list_leaves(&mut self) -> Result<()> {
         self.leaves.clear();
         self.cell_of.resize(self.len(), 0);
         let mut stack = vec![0];
         while let Some(node) = stack.pop() {
             if self.is_leaf(node) {
+                if self.leaves.len().is_multiple_of(1 << 16) {
+                    batch::checkpoint()?;
+                }
                 self.cell_of[node] = self.leaves.len() as u32;
                 self.leaves.push(node as u32);
             }
             stack.extend(self.children(node).rev());
         }
+        Ok(())
     }
 
     #[inline(always)]

@@ -149,11 +149,12 @@ impl<D: Density> Refiner<D> {
         let nodes = &self.growth.nodes;
         let leaves: Vec<usize> =
             (self.evidence.len()..nodes.len()).filter(|&node| nodes.is_leaf(node)).collect();
-        self.evidence.resize(nodes.len(), Evidence::default());
         for leaves in leaves.chunks((POINTS_PER_CALL / 2).min((1 << 22) / self.corners.len())) {
             let keys: Vec<[Key; 2]> = leaves.iter().map(|&leaf| self.probes(leaf)).collect();
             let values = self.growth.evaluate(keys.as_flattened())?;
             self.follow_peak()?;
+            // A part at a time: touching this much fresh memory at once would delay an interrupt.
+            self.evidence.resize(leaves[leaves.len() - 1] + 1, Evidence::default());
             for ((&leaf, keys), values) in leaves.iter().zip(keys).zip(values.chunks_exact(2)) {
                 let volume = self.load(leaf);
                 let mass = volume * self.corners.iter().sum::<f64>() / self.corners.len() as f64;
