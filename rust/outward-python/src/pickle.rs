@@ -9,11 +9,11 @@ use serde::{Serialize, de::DeserializeOwned};
 pub type Reduced<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
 
 pub fn reduce<'py>(object: &Bound<'py, PyAny>, state: &impl Serialize) -> PyResult<Reduced<'py>> {
-    let bytes = postcard::to_stdvec(state).map_err(|e| PyValueError::new_err(e.to_string()))?;
+    let bytes = postcard::to_vec(state).map_err(|e| PyValueError::new_err(e.to_string()))?;
     Ok((object.get_type().getattr("_restore")?, (PyBytes::new(object.py(), &bytes),)))
 }
 
 pub fn restore<T: DeserializeOwned + Send>(state: &[u8]) -> PyResult<T> {
     let damaged = |error| outward::Error::Stored(format!("damaged pickle: {error}"));
-    Python::attach(|py| crate::host::run(py, || postcard::from_bytes(state).map_err(damaged)))
+    Python::attach(|py| crate::host::run(py, || postcard::from_bytes_exact(state).map_err(damaged)))
 }

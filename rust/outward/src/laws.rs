@@ -149,7 +149,7 @@ pub(crate) fn cached<T>(slot: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -
 fn ascending_order(cells: &[usize], n: usize) -> Result<Vec<usize>> {
     let mut order: Vec<usize> = (0..cells.len()).collect();
     order.sort_unstable_by_key(|&at| cells[at]);
-    let repeat = order.windows(2).find(|pair| cells[pair[0]] == cells[pair[1]]);
+    let repeat = order.array_windows().find(|&&[a, b]| cells[a] == cells[b]);
     let reason = match (order.last().map(|&at| cells[at]), repeat) {
         (None, _) => "is empty; give at least one label".to_owned(),
         (Some(last), _) if last > n => format!("must be labels from 0 to {n}, but holds {last}"),

@@ -150,10 +150,10 @@ impl Potential {
     /// is optimal within rounding, in ascending order.
     pub fn for_each_optimal(&self, points: &[f64], mut visit: impl FnMut(usize, &[u32])) {
         if let Some(breaks) = &self.breaks {
-            let mut optimal = SmallVec::<[u32; 16]>::new();
+            let mut optimal = SmallVec::<u32, 16>::new();
             for (row, &point) in points.iter().enumerate() {
                 optimal.clear();
-                optimal.extend_from_slice(&self.labels[self.places(breaks, point)]);
+                optimal.extend(&self.labels[self.places(breaks, point)]);
                 optimal.sort_unstable();
                 visit(row, &optimal);
             }
@@ -183,7 +183,7 @@ impl Potential {
         first_row: usize,
         visit: &mut impl FnMut(usize, &[u32]),
     ) {
-        let mut optimal = SmallVec::<[u32; 16]>::new();
+        let mut optimal = SmallVec::<u32, 16>::new();
         let ask = |_, query: &[f64], finds: &mut Finds| {
             finds.want_all(2.0 * self.index.error(query), f64::MIN);
         };
@@ -278,8 +278,8 @@ impl Potential {
         (&self.slopes, &self.offsets, &self.errors)
     }
 
-    fn queries(&self, points: &[f64]) -> SmallVec<[f64; 32]> {
-        let mut queries = SmallVec::from_slice(points);
+    fn queries(&self, points: &[f64]) -> SmallVec<f64, 32> {
+        let mut queries = SmallVec::from(points);
         let largest = LARGEST_PRODUCT / self.slope_reach.max(1.0);
         for query in queries.chunks_exact_mut(self.dimension()) {
             if absolute_sum(query) > largest {

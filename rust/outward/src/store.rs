@@ -136,10 +136,8 @@ impl Archive {
                 T::KIND
             )));
         }
-        match postcard::take_from_bytes(bytes) {
-            Ok((object, [])) => Ok(object),
-            _ => Err(envelope::altered(&format!("its {kind} is not a valid one"))),
-        }
+        postcard::from_bytes_exact(bytes)
+            .map_err(|_| envelope::altered(&format!("its {kind} is not a valid one")))
     }
 
     /// Reads everything that `reader` has, which must be exactly one archive.
@@ -178,5 +176,5 @@ impl Archive {
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::Stored(format!("cannot encode: {error}")))
+    postcard::to_vec(value).map_err(|error| Error::Stored(format!("cannot encode: {error}")))
 }

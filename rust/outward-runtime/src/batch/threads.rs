@@ -90,7 +90,7 @@ impl Crew {
             Some(source) => {
                 let pool = source()?;
                 let take = |idle: usize| Some(idle.saturating_sub(wanted));
-                let idle = pool.idle.fetch_update(SeqCst, SeqCst, take).ok()?;
+                let idle = pool.idle.try_update(SeqCst, SeqCst, take).ok()?;
                 Self { helpers: idle.min(wanted), pool: Some(pool) }
             }
             None => Self { helpers: wanted.min(rayon::current_num_threads() - 1), pool: None },

@@ -159,7 +159,7 @@ impl<D: Distribution> Refiner<'_, D> {
         let checks: Vec<f64> = spans.iter().flat_map(Span::check_points).collect();
         let levels = self.distribution.cdf(&checks)?;
         let (mut failed, mut points, mut max_error) = (Vec::new(), Vec::new(), 0.0);
-        for (span, levels) in spans.into_iter().zip(levels.chunks_exact(3)) {
+        for (span, levels) in spans.into_iter().zip(levels.as_chunks::<3>().0) {
             match span.judge(levels, self.goal) {
                 Verdict::Keep { error } => {
                     max_error = error.max(max_error);

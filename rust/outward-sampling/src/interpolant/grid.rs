@@ -49,7 +49,7 @@ fn checked_vertex_count(edges: &[Vec<f64>]) -> Result<usize> {
         check::finite("edges", edges, 1)?;
         let reason = if edges.len() < 2 {
             format!("of axis {axis} must number at least two, but number {}", edges.len())
-        } else if let Some(at) = edges.windows(2).position(|pair| pair[0] >= pair[1]) {
+        } else if let Some(at) = edges.array_windows().position(|[low, high]| low >= high) {
             let (first, second) = (edges[at], edges[at + 1]);
             format!(
                 "of axis {axis} must increase, but {second:?} follows {first:?}; sort them and drop repeats"

@@ -38,14 +38,14 @@ fn a_stored_tree_draws_the_same_and_a_damaged_one_never_panics() {
     let tree = tree.refined(density, budget).unwrap().tree;
     let draw =
         |tree: DensityTree| tree.interpolant().sample(50, &mut Pcg64::seed_from_u64(1)).unwrap();
-    let bytes = postcard::to_stdvec(&tree).unwrap();
-    assert_eq!(draw(postcard::from_bytes(&bytes).unwrap()), draw(tree));
+    let bytes = postcard::to_vec(&tree).unwrap();
+    assert_eq!(draw(postcard::from_bytes_exact(&bytes).unwrap()), draw(tree));
     for (position, flip) in
         (0..bytes.len()).flat_map(|position| [1, 0x7f, 0x80].map(|flip| (position, flip)))
     {
         let mut damaged = bytes.clone();
         damaged[position] ^= flip;
-        if let Ok(tree) = postcard::from_bytes(&damaged) {
+        if let Ok(tree) = postcard::from_bytes_exact(&damaged) {
             assert!(draw(tree).iter().all(|x| x.is_finite()));
         }
     }

@@ -107,7 +107,7 @@ impl Clipper {
     /// Starts from the cone of the `d` walls, among the simplex's, that are furthest from flat.
     fn start(&mut self, simplex: &[u32], walls: &Walls) {
         let dimension = walls.dimension;
-        let all: smallvec::SmallVec<[Plane; 4]> =
+        let all: smallvec::SmallVec<Plane, 4> =
             simplex.iter().map(|&other| Plane::new(walls, other as usize)).collect();
         let without = |left_out: usize| {
             let pick = |row: usize| &all[row + usize::from(row >= left_out)];

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::polytope::{Clipper, Corner, INFINITY, Point, UNUSED, cross, inner};
 use super::{Cell, Walls};
 
-type Indices = SmallVec<[u32; 32]>;
+type Indices = SmallVec<u32, 32>;
 
 impl Clipper {
     pub(super) fn shape(&mut self, walls: &Walls, scale: f64) -> Cell {
@@ -72,9 +72,9 @@ impl Clipper {
     }
 
     /// The corners that differ, vertices first, and each corner's place among them.
-    fn distinct_corners(&self) -> (SmallVec<[Corner; 32]>, Indices) {
-        let mut distinct: SmallVec<[Corner; 32]> = SmallVec::new();
-        let mut places: Indices = smallvec::smallvec![0; self.corners.len()];
+    fn distinct_corners(&self) -> (SmallVec<Corner, 32>, Indices) {
+        let mut distinct: SmallVec<Corner, 32> = SmallVec::new();
+        let mut places: Indices = std::iter::repeat_n(0, self.corners.len()).collect();
         for finite in [true, false] {
             let first = distinct.len();
             for (corner, place) in self.corners.iter().zip(&mut places) {
@@ -111,7 +111,7 @@ impl Clipper {
     fn order_polygon(&mut self) {
         // Every corner of a polygon shares the unused plane.
         let cycle = self.cycle(UNUSED);
-        let mut corners: SmallVec<[Corner; 32]> =
+        let mut corners: SmallVec<Corner, 32> =
             cycle.iter().map(|&corner| self.corners[corner as usize]).collect();
         let count = corners.len();
         let base = corners.iter().find(|corner| corner.finite).map_or([0.0; 3], |corner| corner.at);

@@ -154,7 +154,7 @@ impl Extents<'_> {
         };
         let dimension = frame.center.len();
         let forward = &frame.factor[axis * dimension..][..dimension];
-        let backward: SmallVec<[f64; 16]> = forward.iter().map(|entry| -entry).collect();
+        let backward: SmallVec<f64, 16> = forward.iter().map(|entry| -entry).collect();
         [-reach.reach(&backward), reach.reach(forward)]
     }
 }

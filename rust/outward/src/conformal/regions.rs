@@ -159,7 +159,7 @@ fn share_within(
         let [low, high] = widen(frame, axis, extents.along(frame, axis));
         low < limits.lower()[axis] || high > limits.upper()[axis]
     };
-    let cut: SmallVec<[usize; 16]> = (0..frame.center.len()).filter(crosses).collect();
+    let cut: SmallVec<usize, 16> = (0..frame.center.len()).filter(crosses).collect();
     if cut.is_empty() {
         return 1.0;
     }

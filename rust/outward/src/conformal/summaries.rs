@@ -135,7 +135,7 @@ impl Distributions {
 fn transform_covariance(frame: Frame, shaped: ArrayView2<f64>, entries: &mut [f64]) {
     let dimension = frame.center.len();
     let mut result = ArrayViewMut2::from_shape((dimension, dimension), entries).expect("square");
-    let mut half: smallvec::SmallVec<[f64; 16]> = smallvec::smallvec![0.0; dimension];
+    let mut half: smallvec::SmallVec<f64, 16> = std::iter::repeat_n(0.0, dimension).collect();
     for i in 0..dimension {
         for (entry, row) in half.iter_mut().zip(shaped.outer_iter()) {
             *entry = frame.factor_row(i).iter().zip(row).map(|(a, b)| a * b).sum();

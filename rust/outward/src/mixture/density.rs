@@ -4,7 +4,7 @@ use std::ops::MulAssign;
 
 use ndarray::{Array1, ArrayView2};
 use outward_runtime::{batch, check};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Mixture;
 use crate::Result;
@@ -92,8 +92,10 @@ impl Mixture {
     fn fill_blocks<const N: usize>(&self, points: &[f64], blocks: &mut [[f64; N]]) {
         let (dimension, nu, exponent) =
             (self.dimension(), f64::from(self.freedom), self.exponent());
-        let mut columns: SmallVec<[[f64; N]; 16]> = smallvec![[0.0; N]; dimension];
-        let mut bases: SmallVec<[[f64; N]; 16]> = smallvec![[0.0; N]; self.components()];
+        let mut columns: SmallVec<[f64; N], 16> =
+            std::iter::repeat_n([0.0; N], dimension).collect();
+        let mut bases: SmallVec<[f64; N], 16> =
+            std::iter::repeat_n([0.0; N], self.components()).collect();
         let (columns, bases) = (&mut columns[..], &mut bases[..]);
         for (rows, logs) in points.chunks_exact(N * dimension).zip(blocks) {
             for (axis, column) in columns.iter_mut().enumerate() {

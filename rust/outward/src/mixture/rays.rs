@@ -18,7 +18,7 @@ const LOG_NEGLIGIBLE: f64 = 3.5;
 pub(crate) struct Vicinity {
     /// Components, each with its handicap over the least `handicap * (freedom + radius^2)` that
     /// is typical there.
-    components: SmallVec<[(usize, f64); 2]>,
+    components: SmallVec<(usize, f64), 2>,
     /// The bound on that ratio, and on its inverse, at any point.
     cap: f32,
 }

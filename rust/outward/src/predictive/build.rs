@@ -7,7 +7,7 @@ use outward_sampling::simplex::{Simplices, Tetrahedra, Triangles};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::frame::Frame;
 use super::shapes::Filling;
@@ -62,16 +62,16 @@ fn interpolant<const V: usize>(
     if !cell.bounded() || middle == 0 {
         return None;
     }
-    let mut points: SmallVec<[f64; 128]> = cell.vertices().iter().copied().collect();
+    let mut points: SmallVec<f64, 128> = cell.vertices().iter().copied().collect();
     points.extend(cell.interior_point().iter().chain(anchor).copied());
-    let mut logs: SmallVec<[f64; 64]> = smallvec![0.0; middle + 2];
+    let mut logs: SmallVec<f64, 64> = std::iter::repeat_n(0.0, middle + 2).collect();
     setting.base.fill_log_density(&points, &mut logs);
     let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let bulge = logs[middle] - logs[..middle].iter().sum::<f64>() / middle as f64;
     if !(bulge <= LOG_BULGE && logs.iter().all(|log| top - log <= LOG_RANGE)) {
         return None;
     }
-    let mut simplices: SmallVec<[[u32; V]; 64]> = SmallVec::new();
+    let mut simplices: SmallVec<[u32; V], 64> = SmallVec::new();
     for face in cell.faces() {
         for rest in face[1..].windows(V - 2) {
             let mut corners = [middle as u32; V];

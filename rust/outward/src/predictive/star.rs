@@ -12,7 +12,7 @@ use fearless_simd::dispatch;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::frame::slack;
 use super::radial::{KNOTS, Knots};
@@ -22,7 +22,7 @@ use crate::mixture::{Mixture, Vicinity};
 /// Each retry shortens the ray to a wall of the cell's, so only rounding can use them all.
 const MAX_RETRIES: usize = 200;
 
-type Coordinates<T> = SmallVec<[T; 8]>;
+type Coordinates<T> = SmallVec<T, 8>;
 
 #[derive(Debug)]
 pub(super) struct Star {
@@ -104,7 +104,7 @@ impl Star {
 
     /// The log density at a point of the closed cell.
     pub fn log_density(&self, setting: &Setting, point: &[f64]) -> f64 {
-        let mut unit: Coordinates<f64> = smallvec![0.0; point.len()];
+        let mut unit: Coordinates<f64> = std::iter::repeat_n(0.0, point.len()).collect();
         for axis in 0..point.len() {
             let row = self.row(axis);
             let known: f64 = row[..axis].iter().zip(&unit).map(|(a, x)| a * x).sum();
@@ -170,8 +170,9 @@ impl Star {
         pick: Option<f64>,
     ) -> (Ray, f64) {
         let dimension = unit.len();
-        let mut blocks: Coordinates<[f64; B]> = smallvec![[0.0; B]; dimension];
-        let mut directions: Coordinates<[f64; R]> = smallvec![[0.0; R]; dimension];
+        let mut blocks: Coordinates<[f64; B]> = std::iter::repeat_n([0.0; B], dimension).collect();
+        let mut directions: Coordinates<[f64; R]> =
+            std::iter::repeat_n([0.0; R], dimension).collect();
         let (blocks, directions) = (&mut blocks[..dimension], &mut directions[..dimension]);
         for axis in 0..dimension {
             for (k, entry) in self.row(axis).iter().enumerate() {

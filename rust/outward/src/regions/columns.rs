@@ -5,7 +5,7 @@
 //! regions bounded.
 
 use ndarray::{Array1, Array2, ArrayView2};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Ellipsoid;
 use super::sorted::Sorted;
@@ -81,7 +81,7 @@ impl Column {
         } else {
             [distinct[n / 2 - 1], distinct[n / 2], distinct[n.div_ceil(2)]]
         };
-        let twice = distinct.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
+        let twice = distinct.array_windows().filter(|[a, b]| a == b).map(|&[value, _]| value);
         let repeated = twice.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
         distinct.dedup();
         Self { is_odd: n % 2 == 1, middle, distinct: Sorted::new(distinct), repeated }
@@ -154,7 +154,8 @@ impl Columns {
     /// A candidate changes the sources' scores little, so only those near its own are computed.
     pub fn for_each_count(&self, points: &[f64], mut visit: impl FnMut(usize, usize)) {
         let dimension = self.columns.len();
-        let mut scales: SmallVec<[(f64, f64); 16]> = smallvec![(0.0, 0.0); dimension];
+        let mut scales: SmallVec<(f64, f64), 16> =
+            std::iter::repeat_n((0.0, 0.0), dimension).collect();
         let scales = &mut scales[..];
         for (row, point) in points.chunks_exact(dimension).enumerate() {
             for ((scale, column), &z) in scales.iter_mut().zip(&self.columns).zip(point) {

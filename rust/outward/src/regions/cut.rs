@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Ellipsoid;
 use super::disc::share_in_ball;
@@ -58,7 +58,7 @@ impl Cut {
     /// Tests flat rows, searching for the labels of only those that the base score leaves open.
     pub fn fill(&self, points: &[f64], inside: &mut [bool]) {
         let (dimension, (low, high)) = (self.score.transport.dimension(), self.sure);
-        let mut scores: SmallVec<[f64; 8]> = smallvec![0.0; inside.len()];
+        let mut scores: SmallVec<f64, 8> = std::iter::repeat_n(0.0, inside.len()).collect();
         self.score.base.fill(points, &mut scores);
         inside.iter_mut().zip(&scores).for_each(|(inside, &score)| *inside = score <= low);
         if self.thresholds.is_empty() {
@@ -158,7 +158,7 @@ impl Cut {
         let limit = label.map_or(self.sure.1, |label| self.limits(label).1);
         let far = limit + if probes.len() > 1 { NEGLIGIBLE } else { 0.0 };
         let enough = |part| self.score.base.radius(part, far).unwrap_or(0.0);
-        let radii: SmallVec<[f64; 12]> = (probes.iter_mut().enumerate())
+        let radii: SmallVec<f64, 12> = (probes.iter_mut().enumerate())
             .map(|(part, probe)| probe.distance(label, height, enough(part)))
             .collect();
         let nearness = |(part, radius): (usize, &f64)| (1.0 - radius / enough(part)).max(0.0);

@@ -41,7 +41,7 @@ pub(super) fn share_in_ball(cell: &Cell, ball: &Ellipsoid) -> f64 {
     } else {
         path.push(path[0]);
     }
-    twice_area += path.windows(2).map(|edge| twice_wedge(edge[0], edge[1])).sum::<f64>();
+    twice_area += path.array_windows().map(|&[from, to]| twice_wedge(from, to)).sum::<f64>();
     (twice_area / TAU).max(0.0)
 }
 

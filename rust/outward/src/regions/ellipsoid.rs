@@ -139,5 +139,5 @@ pub(crate) fn axis_directions(dimension: usize) -> Vec<Vec<f64>> {
 
 /// A box from the reach along each of [`axis_directions`].
 pub(crate) fn corners(reaches: &[f64]) -> (Vec<f64>, Vec<f64>) {
-    reaches.chunks_exact(2).map(|pair| (-pair[0], pair[1])).unzip()
+    reaches.as_chunks().0.iter().map(|&[down, up]| (-down, up)).unzip()
 }

@@ -218,8 +218,8 @@ fn worst_penalties(
             }
             let highest = labels.iter().map(|&label| penalties[label as usize]).fold(0.0, f64::max);
             groups[index].iter().for_each(|&row| worst[row] = Some(highest));
-            for pair in labels.windows(2) {
-                let mut ends = [pair[0], pair[1]].map(|label| top(&mut tops, label as usize));
+            for pair in labels.array_windows::<2>() {
+                let mut ends = pair.map(|label| top(&mut tops, label as usize));
                 while ends[0] != ends[1] {
                     let deeper = &mut ends[usize::from(depths[ends[1]] > depths[ends[0]])];
                     let edge = transport.occupant(*deeper).zip(transport.parent(*deeper));

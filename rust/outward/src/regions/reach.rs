@@ -69,8 +69,9 @@ impl Reach {
         let directions: Vec<Vec<f64>> =
             anchors.flat_map(|u| [unit(u, -1.0), unit(u, 1.0)]).collect();
         let heights = reaches(&directions)?;
-        let pairs = directions.chunks_exact(2).zip(heights.chunks_exact(2));
-        let known = Known::Anchors(pairs.map(|(u, h)| (u[1].clone(), [h[0], h[1]])).collect());
+        let pairs = directions.as_chunks().0.iter().zip(heights.as_chunks().0);
+        let known =
+            Known::Anchors(pairs.map(|([_, up], &heights)| (up.clone(), heights)).collect());
         Ok(Self { cover, known })
     }
 
@@ -89,7 +90,7 @@ impl Reach {
                 let nearest = shares.max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()));
                 let anchored = nearest.map_or(f64::INFINITY, |(share, (unit, heights))| {
                     let rest = direction.iter().zip(unit).map(|(x, u)| x - share * u);
-                    let rest: SmallVec<[f64; 16]> = rest.collect();
+                    let rest: SmallVec<f64, 16> = rest.collect();
                     share.abs() * heights[usize::from(share > 0.0)] + reach_of(&self.cover, &rest)
                 });
                 anchored.min(reach_of(&self.cover, direction))

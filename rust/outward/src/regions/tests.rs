@@ -143,10 +143,10 @@ fn a_stored_transport_or_region_answers_to_the_bit() {
         let transport = fit(banana(n, 2, 0).view(), Target::Default).unwrap();
         let region = Ranking::new(&transport).unwrap().region(0.9).unwrap();
         let expected = region.ranking().p_values(points.view()).unwrap();
-        let loaded = postcard::from_bytes(&postcard::to_stdvec(&transport).unwrap()).unwrap();
+        let loaded = postcard::from_bytes_exact(&postcard::to_vec(&transport).unwrap()).unwrap();
         assert_eq!(Ranking::new(&loaded).unwrap().p_values(points.view()).unwrap(), expected);
         let loaded: super::PredictionRegion =
-            postcard::from_bytes(&postcard::to_stdvec(&region).unwrap()).unwrap();
+            postcard::from_bytes_exact(&postcard::to_vec(&region).unwrap()).unwrap();
         assert_eq!(loaded.ranking().p_values(points.view()).unwrap(), expected);
         assert_eq!(loaded.volume().unwrap(), region.volume().unwrap());
     }

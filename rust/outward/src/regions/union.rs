@@ -240,12 +240,12 @@ impl Region for CellRegion {
         let directions = axis_directions(self.dimension());
         let measure = || match self.outline()? {
             Outline { exact: Some((reaches, _)), .. } => {
-                let widen = |pair: &[f64]| {
+                let widen = |pair: &[f64; 2]| {
                     let finite = pair.iter().filter(|reach| reach.is_finite());
                     let rounding = finite.map(|reach| 1e-12 * reach.abs()).sum::<f64>();
-                    [pair[0] + rounding, pair[1] + rounding]
+                    pair.map(|reach| reach + rounding)
                 };
-                Ok(corners(&reaches.chunks_exact(2).flat_map(widen).collect::<Vec<_>>()))
+                Ok(corners(&reaches.as_chunks().0.iter().flat_map(widen).collect::<Vec<_>>()))
             }
             Outline { bounded: false, .. } => Ok(corners(&vec![f64::INFINITY; directions.len()])),
             _ if self.labels().is_empty() => {

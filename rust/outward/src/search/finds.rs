@@ -13,7 +13,7 @@ pub(crate) struct Finds<'a> {
     pub(super) floor: f64,
     /// The part of the floor that the gap sets.
     least_kept: f64,
-    kept: SmallVec<[(u32, f64); 8]>,
+    kept: SmallVec<(u32, f64), 8>,
 }
 
 impl<'a> Finds<'a> {

@@ -155,7 +155,7 @@ impl<D: Density> Refiner<D> {
             self.follow_peak()?;
             // A part at a time: touching this much fresh memory at once would delay an interrupt.
             self.evidence.resize(leaves[leaves.len() - 1] + 1, Evidence::default());
-            for ((&leaf, keys), values) in leaves.iter().zip(keys).zip(values.chunks_exact(2)) {
+            for ((&leaf, keys), values) in leaves.iter().zip(keys).zip(values.as_chunks::<2>().0) {
                 let volume = self.load(leaf);
                 let mass = volume * self.corners.iter().sum::<f64>() / self.corners.len() as f64;
                 let points = [(keys[0], values[0]), (keys[1], values[1])];
