@@ -59,8 +59,10 @@ def test_copies_and_threads_answer_bit_for_bit(name):
 @pytest.mark.parametrize("name", STORABLE)
 def test_an_object_cannot_be_changed_through_its_attributes(name):
     original = pickle.loads(pickle.dumps(STORABLE[name]()))
-    expected = answers(original, quick=True)
-    for it in (original, copy.deepcopy(original)):
+    # Answers may be the very arrays that are overwritten below.
+    expected = copy.deepcopy(answers(original, quick=True))
+    # NumPy's read-only flag survives only pickle protocol 5.
+    for it in (original, copy.deepcopy(original), pickle.loads(pickle.dumps(original, 4))):
         for attribute in [name for name in dir(it) if not name.startswith("_")]:
             value = getattr(it, attribute)
             if isinstance(value, np.ndarray) and value.flags.writeable:
@@ -86,7 +88,7 @@ def objects():
     return [EVERY[name]() for name in ("transport", "prediction-region", "predictor", "hermite")]
 
 
-@pytest.mark.parametrize("method", [pytest.param("fork", marks=needs_fork), "spawn"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_processes_work_after_the_parent_has_used_its_threads(method, objects):
     expected = threaded_work()
     with multiprocessing.get_context(method).Pool(2) as pool:

@@ -78,8 +78,8 @@ class Law:
                 f"transport must be a Transport fitted to {reference}; use transport.reference"
             )
         self._reference, self._dimension = reference, reference.dimension
-        self._cells = None if cells is None else frozen(as_labels(cells, reference.n))
-        self._weights = None if weights is None else frozen(as_weights(weights))
+        self._cells = None if cells is None else as_labels(cells, reference.n)
+        self._weights = None if weights is None else as_weights(weights)
         labels = None if self._cells is None else self._cells.astype(np.uintp)
         self._law = laws.CellLaw(reference.core, labels, self._weights)
         if forward is not None:
@@ -103,13 +103,14 @@ class Law:
     @property
     def cells(self) -> Integers:
         """The labels of the law's cells."""
-        return frozen(np.arange(self.reference.n + 1)) if self._cells is None else self._cells
+        # Frozen here, because a copy of an array is writeable again.
+        return frozen(np.arange(self.reference.n + 1) if self._cells is None else self._cells)
 
     @property
     def weights(self) -> Floats:
         """The probability of each of `cells`."""
         if self._weights is not None:
-            return self._weights
+            return frozen(self._weights)
         return frozen(np.full(self._law.cell_count, 1 / self._law.cell_count))
 
     def sample(self, size: int = 1, rng: Any = None) -> Floats:
