@@ -1,5 +1,6 @@
 """Every Python block of the README and the manual runs, and so does every example script."""
 
+import inspect
 import re
 import runpy
 import shutil
@@ -7,6 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import outward
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -45,3 +47,13 @@ def test_an_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script)])
     monkeypatch.syspath_prepend(script.parent)
     runpy.run_path(str(script), run_name="__main__")
+
+
+def test_public_signatures_can_be_inspected():
+    # An annotation is evaluated here, so one that names a type imported only for checkers raises.
+    for module in (outward, outward.ot, outward.sampling, outward.metrics, outward.conformal):
+        for public in (getattr(module, name) for name in module.__all__):
+            members = inspect.getmembers(public) if inspect.isclass(public) else [("", public)]
+            for _, member in members:
+                if inspect.isfunction(member):
+                    assert isinstance(inspect.signature(member), inspect.Signature)

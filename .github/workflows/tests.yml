@@ -20,26 +20,13 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-      - uses: dtolnay/rust-toolchain@stable
+          python-version-file: .python-version
+      - uses: dtolnay/rust-toolchain@master
         with:
+          toolchain: "1.100"
           components: clippy, rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
-
-  oldest:
-    name: Oldest declared versions
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    steps:
-      - uses: actions/checkout@v5
-      - uses: astral-sh/setup-uv@v6
-      - uses: dtolnay/rust-toolchain@master
-        with:
-          toolchain: "1.89"
-      - run: uv venv --python 3.10
-      - run: uv pip install --resolution lowest-direct ".[test]"
-      - run: .venv/bin/pytest
 
   crates:
     name: Packaged crates

@@ -29,18 +29,15 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.10"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
           manylinux: auto
           args: --release --locked --out dist
       - uses: astral-sh/setup-uv@v6
-      - name: Run the one abi3 wheel on an old and a new Python, with no extras
-        run: |
-          for python in 3.10 3.14; do
-            uv run --no-project --python "$python" --with dist/*.whl tests/production/smoke.py
-          done
+      - name: Run the wheel with no extras
+        run: uv run --no-project --with dist/*.whl tests/production/smoke.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.target }}

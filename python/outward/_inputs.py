@@ -3,22 +3,20 @@
 NaN and infinity pass through here: the crates refuse them where they are wrong, by row.
 """
 
-from __future__ import annotations
-
 import numbers
 import operator
 from collections.abc import Hashable, Mapping
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Booleans: TypeAlias = NDArray[np.bool_]
-Columns: TypeAlias = tuple[Hashable, ...]
-Shape: TypeAlias = tuple[int, ...]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Booleans = NDArray[np.bool_]
+type Columns = tuple[Hashable, ...]
+type Shape = tuple[int, ...]
 
 _PLAIN = (np.ndarray, list, tuple, float, int, np.generic)
 _REAL = (numbers.Real, Decimal, np.bool_)

@@ -1,7 +1,5 @@
 """Dask collections whose rows line up, and results that are partitioned as they are."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -62,7 +60,7 @@ class Partitions:
 
         label = _Label(name, columns)
         blocks = next(iter(self._blocks.values()))
-        tables = list(map(dask.delayed(label), results, blocks))
+        tables = list(map(dask.delayed(label), results, blocks, strict=True))
         meta = label(np.empty((0, *each), dtype), self._like._meta)
         divisions = self._like.divisions if self._like.known_divisions else None
         return dd.from_delayed(tables, meta=meta, divisions=divisions)

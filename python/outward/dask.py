@@ -4,8 +4,6 @@ Every function returns lazy results. The fitted object is one node of the graph,
 receives it once, and tasks have no side effects, so those of a lost worker are simply run again.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

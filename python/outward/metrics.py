@@ -1,7 +1,5 @@
 """How well regions and distributions do on rows that calibration never saw."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 

@@ -106,7 +106,7 @@ def outcome(number):
         try:
             repr(it)
             answers(it, quick=number % 7 > 0)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             pass
     return "loaded"
 

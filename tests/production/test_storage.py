@@ -63,7 +63,7 @@ def test_a_subclass_is_not_saved_as_its_base():
         stored(Mine(transport().core))
 
 
-class Side(str, enum.Enum):
+class Side(str, enum.Enum):  # noqa: UP042 - unlike a StrEnum, its str() is not its value
     LEFT = "left"
 
 

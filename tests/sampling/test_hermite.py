@@ -70,7 +70,6 @@ def test_scipys_distributions(name, shapes):
     assert u_error(sampler, dist.cdf) <= (sampler.midpoint_error if has_a_pole else 1e-12)
 
 
-@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy's new distributions")
 def test_new_style_distributions():
     dist = stats.Mixture([stats.Normal(mu=-3, sigma=0.1), stats.Normal()], weights=[0.3, 0.7])
     assert u_error(NumericalInverseHermite(dist), dist.cdf) <= 1e-12

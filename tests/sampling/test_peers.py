@@ -135,9 +135,7 @@ def test_reset_domain_may_change_the_dimension():
 @pytest.mark.filterwarnings("ignore:The balance properties")
 def test_hermite_draws_follow_scipys_stream(state):
     def program(build):
-        sampler = build(
-            stats.Normal() if hasattr(stats, "Normal") else stats.norm(), random_state=state(3)
-        )
+        sampler = build(stats.Normal(), random_state=state(3))
         draws = [sampler.rvs(), sampler.rvs((2, 3)), sampler.rvs(2, state(4)), sampler.rvs(2)]
         sampler.set_random_state(state(5))
         draws += [sampler.rvs(100), sampler.qrvs((2, 2), qmc_engine=qmc.Sobol(3, seed=1))]

@@ -1,8 +1,7 @@
-from typing import final
+from typing import Self, final
 
 from outward._core.transport import Transport
 from outward._inputs import Floats
-from typing_extensions import Self
 
 __all__ = ["Predictive"]
 

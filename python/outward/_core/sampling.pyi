@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 from outward._inputs import Floats
 from typing_extensions import disjoint_base
@@ -14,7 +14,7 @@ __all__ = [
     "transform_cells",
 ]
 
-_Function: TypeAlias = Callable[[Floats], Floats]
+type _Function = Callable[[Floats], Floats]
 
 MAX_OUTPUT: int
 

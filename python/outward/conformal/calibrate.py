@@ -1,7 +1,5 @@
 """Calibration: from a model's predictions and their outcomes to a predictor."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Calibrated distributions, one for each predicted row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -193,7 +191,7 @@ class ConformalDistribution:
         points, leading = self._read(outcomes)
         return shaped(self.core.targets(self._scores(points)), leading)
 
-    def _blocks(self, numbers_per_row: int) -> Generator[ConformalDistribution, None, None]:
+    def _blocks(self, numbers_per_row: int) -> Generator[ConformalDistribution]:
         """Yield the rows in batches small enough to hold that many numbers for each."""
         rows, step = len(self.core), max(1, _BLOCK_NUMBERS // numbers_per_row)
         with progress("Integrating") as report:

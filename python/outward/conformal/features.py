@@ -1,7 +1,5 @@
 """Features and groups as people hold them, turned into numbers."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The names and shapes that a predictor was calibrated with."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

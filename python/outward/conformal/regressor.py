@@ -1,7 +1,5 @@
 """A scikit-learn estimator that adds calibrated joint regions to any regressor."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from dataclasses import replace
@@ -250,7 +248,7 @@ def _readable_features(X: Any) -> Features | None:
     """Return a reader of `X`; None for sparse matrices, texts and images, which have none."""
     try:
         return Features.of(X, allow_missing=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

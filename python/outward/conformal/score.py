@@ -1,7 +1,5 @@
 """A user's own vector score, in place of the error."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Distributions under a user's score: Rust works on scores, and this maps outcomes to and fro."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -68,7 +68,7 @@ class Cell:
     def facets(self) -> list[Facet]:
         """The inequalities that define the cell. If it has an interior, none can be left out."""
         normals, limits = self.halfspaces()
-        return list(map(Facet, normals, limits.tolist(), self.neighbours.tolist()))
+        return list(map(Facet, normals, limits.tolist(), self.neighbours.tolist(), strict=True))
 
     @property
     def vertices(self) -> Floats:

@@ -1,7 +1,5 @@
 """Regions of highest density."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks on what users give a law, and on what their callbacks return."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

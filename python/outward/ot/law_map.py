@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from outward.ot.law_inputs import as_result, require_callable
 if TYPE_CHECKING:
     from outward.ot.transport import Transport
 
-Callback: TypeAlias = Callable[[Floats, Integers], Any]
+type Callback = Callable[[Floats, Integers], Any]
 
 # About this many coordinates go to a callback at once.
 _BATCH_VALUES = 1 << 18

@@ -1,9 +1,7 @@
 """Statistics of a law from its integration points, a batch at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from outward._inputs import Floats
 from outward.ot.law_inputs import as_values
 
 # Points in equal consecutive groups, and for each group the weight of each of its points.
-Batch: TypeAlias = tuple[Floats, Floats]
+type Batch = tuple[Floats, Floats]
 
 
 def expect(batches: Iterable[Batch], function: Callable[[Floats], Any]) -> Any:

@@ -1,7 +1,5 @@
 """The default target law and its partition."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

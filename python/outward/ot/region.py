@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,11 +25,10 @@ if TYPE_CHECKING:
     from outward._core import regions
     from outward.ot.transport import Transport
 
-_Built = TypeVar("_Built")
 _SHARED: WeakKeyDictionary[Transport, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
-def shared(transport: Transport, build: Callable[..., _Built], *options: Hashable) -> _Built:
+def shared[Built](transport: Transport, build: Callable[..., Built], *options: Hashable) -> Built:
     """Return `build(transport.core, *options)`, which is built once and kept with the transport."""
     known, key = _SHARED.setdefault(transport, {}), (build, options)
     if key not in known:
@@ -158,19 +157,16 @@ class Region(ABC):
         return f"{type(self).__name__}({common}{self._details()})"
 
 
-_Core = TypeVar("_Core", bound="regions._Region")
-
-
-class CoreRegion(Region, Generic[_Core]):
+class CoreRegion[Core: regions._Region](Region):
     """A region that an object of the extension answers for."""
 
-    def __init__(self, core: _Core, dimension: int, columns: Columns | None) -> None:
+    def __init__(self, core: Core, dimension: int, columns: Columns | None) -> None:
         self._core = core
         self._dimension = dimension
         self._columns = columns
 
     @property
-    def core(self) -> _Core:
+    def core(self) -> Core:
         """The extension's object."""
         return self._core
 

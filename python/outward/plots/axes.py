@@ -1,7 +1,5 @@
 """Axes and their labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from outward._inputs import Columns

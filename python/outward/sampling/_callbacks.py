@@ -1,7 +1,5 @@
 """Users' functions, wrapped to take an array of points and return one float64 for each."""
 
-from __future__ import annotations
-
 import contextlib
 import struct
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """A sampler's domain: reading it, and drawing from structures that users wrote."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

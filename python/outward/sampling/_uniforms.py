@@ -1,7 +1,5 @@
 """Uniforms from a generator or a QMC engine, in batches short enough to interrupt."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A density on a rectilinear grid."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Sampling by Hermite inversion of a CDF."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import pickle

@@ -1,7 +1,5 @@
 """Linear-interpolant sampling."""
 
-from __future__ import annotations
-
 import numbers
 import warnings
 from collections.abc import Callable, Iterable, Mapping

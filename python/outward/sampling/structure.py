@@ -1,7 +1,5 @@
 """The interface of a structure of cells, and the methods of the law that one defines."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A density on an adaptive tree."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property

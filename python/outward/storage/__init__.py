@@ -1,17 +1,15 @@
 """Saving and loading fitted objects, in the format that the Rust crate shares."""
 
-from __future__ import annotations
-
 import json
 import os
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from outward._core import store
 from outward.storage._forms import Reader, Writer
 
 __all__ = ["load", "save"]
 
-Place: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
+type Place = str | os.PathLike[str] | IO[bytes]
 
 
 def save(obj: Any, path: Place) -> None:

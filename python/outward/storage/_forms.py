@@ -3,10 +3,8 @@
 The names in here are the format. They stay as they are when a class or an attribute is renamed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +29,7 @@ from outward.storage._labels import read_labels, write_labels
 from outward.storage._layout import read_layout, write_layout
 from outward.storage._refusals import holds, no_form
 
-Node: TypeAlias = dict[str, Any]
-T = TypeVar("T")
+type Node = dict[str, Any]
 
 
 class Writer:
@@ -76,7 +73,7 @@ class Reader:
             raise TypeError(f"a {node['type']} is out of place")
         return form.read(self, node)
 
-    def take(self, cls: type[T]) -> T:
+    def take[T](self, cls: type[T]) -> T:
         kind, state = self._parts.pop()
         if kind != cls.__name__:
             raise TypeError(f"a {kind} is in the place of a {cls.__name__}")

@@ -1,7 +1,5 @@
 """Column names and group labels as JSON."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """A calibrated predictor's names and shapes as JSON."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

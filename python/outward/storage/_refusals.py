@@ -1,7 +1,5 @@
 """What to do instead, for objects that a file without code cannot hold."""
 
-from __future__ import annotations
-
 from typing import Any
 
 # By class name, so that refusing an estimator does not import scikit-learn.
