@@ -90,7 +90,7 @@ def test_text_features_shape_the_regions(library):
     rng = np.random.default_rng(0)
     kinds = rng.choice(["flat", "house", "farm"], 600)
     outcomes = rng.normal(size=(600, 2)) * np.where(kinds == "farm", 5, 1)[:, None]
-    days = np.datetime64("2020-01-01", "ms") + rng.integers(0, 10**10, 600)
+    days = np.datetime64("2020-01-01", "ms") + rng.integers(0, 10**10, 600).astype("m8[ms]")
     predictor = outward.conformalize(
         0 * outcomes, outcomes, library.DataFrame({"kind": kinds, "day": days})
     )
