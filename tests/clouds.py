@@ -52,6 +52,7 @@ CONTINUOUS = {
 TIED = {
     "rounded": lambda rng, n, d: np.round(2 * rng.normal(size=(n, d))),
     "half rounded": lambda rng, n, d: np.c_[rng.poisson(1, n), rng.normal(size=(n, d - 1))],
+    "layered": lambda rng, n, d: np.c_[rng.poisson(1, n), rng.normal(0, 0.3, (n, d - 1))],
     "mostly repeated": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.02),
     "nearly repeated": lambda rng, n, d: (
         rng.poisson(0.3, (n, d)) + (shift := rng.random((n, d))) - shift

@@ -31,6 +31,7 @@ HARD_SHAPES = (
     "tight clusters",
     "rounded",
     "half rounded",
+    "layered",
     "thin",
     "badly scaled",
 )

@@ -55,7 +55,7 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
             return Ok(chains);
         }
     }
-    let frame = Frame::principal(source);
+    let frame = Frame::for_solving(source);
     let [source_order, target_order] = &frame.orders([source, targets])?;
     let problem = Problem::new(&source.select(source_order), targets.select(target_order), &frame);
     let root_slot = source_order.iter().position(|&row| row as usize == root).unwrap_or(0);

@@ -1,9 +1,9 @@
 //! The axes along which points are split, and the order that splitting gives them.
 //!
 //! Two targets are alike when the sources that want them value them alike. So both clouds are split
-//! together, along whichever of the source's principal axes has the largest product of extents.
+//! together, along whichever of the frame's axes has the largest product of extents.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::MAX_TREE_DIMENSION;
 use crate::cloud::{Cloud, absolute_sum, dot, quantile};
@@ -12,6 +12,12 @@ use crate::{Result, batch};
 /// Points enough to estimate the principal axes.
 const AXES_SAMPLE: usize = 512;
 const SAMPLED_AXES: usize = 4;
+/// A column with no more values than this among those points is discrete.
+const FEW_VALUES: usize = 32;
+/// Columns that differ more in size than this make a thin cloud, which needs its principal axes.
+const LIKE_SIZE: f64 = 150.0;
+/// In more dimensions slanted axes gain nothing.
+const MAX_SLANTED_DIMENSION: usize = 4;
 /// Points enough to choose an axis.
 const EXTENT_SAMPLE: usize = 32;
 /// Splits this large share their halves between threads.
@@ -39,6 +45,20 @@ impl Frame {
         let axes =
             eigen.map(|eigen| Cloud { values: eigen.eigenvectors.as_slice().to_vec(), dimension });
         Self { axes: axes.filter(|axes| axes.values.iter().all(|value| value.is_finite())) }
+    }
+
+    /// The principal axes, or slanted ones if a column takes few values. The source then lies on
+    /// parallel lines or planes, and axes close to those cut the targets into long slivers, whose
+    /// centroids make a poor coarse problem.
+    pub fn for_solving(source: &Cloud) -> Self {
+        let dimension = source.dimension;
+        if dimension > MAX_SLANTED_DIMENSION || !is_layered(source) {
+            return Self::principal(source);
+        }
+        // The reflection in (1, 2, ..., d) leaves no axis near a coordinate.
+        let normal = DVector::from_fn(dimension, |axis, _| (axis + 1) as f64).normalize();
+        let axes = DMatrix::identity(dimension, dimension) - 2.0 * &normal * normal.transpose();
+        Self { axes: Some(Cloud { values: axes.as_slice().to_vec(), dimension }) }
     }
 
     #[inline(always)]
@@ -71,6 +91,21 @@ impl Frame {
         split(&clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
         Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
     }
+}
+
+/// Whether a column of a centred cloud takes few values, and all columns are of like size.
+fn is_layered(source: &Cloud) -> bool {
+    let (mut discrete, mut least, mut most) = (false, f64::INFINITY, 0.0f64);
+    for axis in 0..source.dimension {
+        let sample = source.rows().step_by(source.len().div_ceil(AXES_SAMPLE));
+        let mut values: Vec<f64> = sample.map(|row| row[axis]).collect();
+        let size = absolute_sum(&values);
+        (least, most) = (least.min(size), most.max(size));
+        values.sort_unstable_by(f64::total_cmp);
+        values.dedup();
+        discrete |= values.len() <= FEW_VALUES;
+    }
+    discrete && most < LIKE_SIZE * least
 }
 
 /// In many dimensions principal axes cost too much, but a few of the source's own points show
