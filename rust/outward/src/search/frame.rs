@@ -96,9 +96,9 @@ impl Frame {
 /// Whether a column of a centred cloud takes few values, and all columns are of like size.
 fn is_layered(source: &Cloud) -> bool {
     let (mut discrete, mut least, mut most) = (false, f64::INFINITY, 0.0f64);
+    let sample = sample(source);
     for axis in 0..source.dimension {
-        let sample = source.rows().step_by(source.len().div_ceil(AXES_SAMPLE));
-        let mut values: Vec<f64> = sample.map(|row| row[axis]).collect();
+        let mut values: Vec<f64> = sample.rows().map(|row| row[axis]).collect();
         let size = absolute_sum(&values);
         (least, most) = (least.min(size), most.max(size));
         values.sort_unstable_by(f64::total_cmp);
@@ -165,10 +165,15 @@ fn extent(cloud: &Cloud, cell: &[(f64, u32)], axis: usize) -> f64 {
     values.map(|value| (value - mean).abs()).sum::<f64>() / count
 }
 
+/// Evenly spaced points, enough to choose the axes.
+fn sample(points: &Cloud) -> Cloud {
+    let indices = (0..points.len() as u32).step_by(points.len().div_ceil(AXES_SAMPLE));
+    points.select(&indices.collect::<Vec<_>>())
+}
+
 /// Some of the points, scaled to about unit size, with the farthest tenth pulled in.
 fn clipped_sample(points: &Cloud) -> Cloud {
-    let indices = (0..points.len() as u32).step_by(points.len().div_ceil(AXES_SAMPLE));
-    let mut sample = points.select(&indices.collect::<Vec<_>>());
+    let mut sample = sample(points);
     let usual = quantile(sample.rows().map(absolute_sum), 0.9).max(f64::MIN_POSITIVE);
     for row in sample.values.chunks_exact_mut(points.dimension) {
         let size = absolute_sum(row).max(usual);
