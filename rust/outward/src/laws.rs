@@ -140,12 +140,6 @@ impl CellLaw {
     }
 }
 
-/// The value in `slot`, built first if need be. No lock is held meanwhile, so the build may fail
-/// or be interrupted.
-pub(crate) fn cached<T>(slot: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-    slot.get().map_or_else(|| build().map(|value| slot.get_or_init(|| value)), Ok)
-}
-
 fn ascending_order(cells: &[usize], n: usize) -> Result<Vec<usize>> {
     let mut order: Vec<usize> = (0..cells.len()).collect();
     order.sort_unstable_by_key(|&at| cells[at]);

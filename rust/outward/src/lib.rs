@@ -12,6 +12,7 @@ pub mod smooth;
 #[cfg(feature = "serde")]
 pub mod store;
 
+mod cache;
 mod cloud;
 mod lanes;
 mod potential;

@@ -66,14 +66,5 @@ pub trait Region {
     fn bounds(&self) -> Result<(Vec<f64>, Vec<f64>)>;
 }
 
-/// Fills a cache by work that can fail or be interrupted, and then leaves it empty.
-fn cached<T>(cache: &std::sync::OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
-    if let Some(value) = cache.get() {
-        return Ok(value);
-    }
-    let value = work()?;
-    Ok(cache.get_or_init(|| value))
-}
-
 #[cfg(test)]
 mod tests;

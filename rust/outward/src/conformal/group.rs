@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::envelope::Envelope;
 use super::frames::{Frame, take_rows};
 use crate::Result;
+use crate::cache::cached;
 use crate::mixture::Mixture;
 use crate::predictive::Predictive;
 use crate::regions::{PredictionRegion, Ranking, Reach, Region};
@@ -39,15 +40,6 @@ pub(super) struct Level {
     reach: OnceLock<Reach>,
     envelope: OnceLock<Envelope>,
     spread: OnceLock<(Array2<f64>, Vec<f64>)>,
-}
-
-/// Builds outside the cell, so that an interrupt or a fork never leaves it locked.
-fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-    if let Some(value) = cell.get() {
-        return Ok(value);
-    }
-    let value = build()?;
-    Ok(cell.get_or_init(|| value))
 }
 
 impl Group {

@@ -9,8 +9,9 @@ use outward_sampling::Cumulative;
 use outward_sampling::hermite::{Closures, HermiteTable, Options};
 use rand::Rng;
 
+use super::CellLaw;
 use super::design::{stream, uniform};
-use super::{CellLaw, cached};
+use crate::cache::cached;
 use crate::reference::Reference;
 use crate::reference::height::{Height, width};
 use crate::reference::locate::norm;

@@ -10,6 +10,7 @@ use super::build::{self, Shape};
 use super::plan::Plan;
 use super::radial::Knots;
 use super::star::{Setting, Star};
+use crate::cache::cached;
 use crate::cells::{Diagram, Walls};
 use crate::mixture::Mixture;
 use crate::{Result, Transport};
@@ -148,10 +149,6 @@ impl Shapes {
 
     #[inline]
     fn shape(&self, label: usize) -> Result<&Shape> {
-        if let Some(shape) = self.shapes[label].get() {
-            return Ok(shape);
-        }
-        let shape = build::by_probing(&self.filling, label)?;
-        Ok(self.shapes[label].get_or_init(|| shape))
+        cached(&self.shapes[label], || build::by_probing(&self.filling, label))
     }
 }

@@ -6,6 +6,7 @@ use outward_runtime::{batch, check};
 
 use super::{Cells, Predictive, check_levels};
 use crate::Result;
+use crate::cache::cached;
 
 /// The least number of points behind a summary; every cell gets the same share.
 const POINTS: usize = 1 << 16;
@@ -61,9 +62,10 @@ impl Predictive {
     }
 
     fn summary(&self) -> Result<&Summary> {
-        if let Some(summary) = self.0.summary.get() {
-            return Ok(summary);
-        }
+        cached(&self.0.summary, || self.summarise())
+    }
+
+    fn summarise(&self) -> Result<Summary> {
         let mut points = self.integration_points(self.points_per_cell())?;
         let marginals = batch::map(self.dimension(), |axis| {
             let mut values = points.column(axis).to_vec();
@@ -78,6 +80,6 @@ impl Predictive {
         points -= &shift;
         points /= count.sqrt();
         let covariance = points.t().dot(&points);
-        Ok(self.0.summary.get_or_init(|| Summary { mean: medians + shift, covariance, marginals }))
+        Ok(Summary { mean: medians + shift, covariance, marginals })
     }
 }

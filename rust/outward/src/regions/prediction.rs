@@ -9,7 +9,8 @@ use super::cut::Cut;
 use super::ellipsoid::{axis_directions, corners, reach_of};
 use super::ranking::Score;
 use super::volume::estimate_to;
-use super::{Ellipsoid, Ranking, Reach, Region, Volume, cached, estimate_volume, rank, spread};
+use super::{Ellipsoid, Ranking, Reach, Region, Volume, estimate_volume, rank, spread};
+use crate::cache::cached;
 use crate::{Error, Result, batch, check};
 
 /// The points that a [`Ranking`] does not reject at one level. Cloning it copies pointers.

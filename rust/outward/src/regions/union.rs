@@ -7,7 +7,8 @@ use ndarray::ArrayView2;
 use super::base::Base;
 use super::ellipsoid::{axis_directions, corners};
 use super::probe::{Probe, raise};
-use super::{Ellipsoid, Region, Volume, cached, estimate_volume, learn};
+use super::{Ellipsoid, Region, Volume, estimate_volume, learn};
+use crate::cache::cached;
 use crate::cells::{Diagram, Walls};
 use crate::{Result, Transport, batch, check};
 

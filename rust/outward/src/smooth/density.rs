@@ -6,10 +6,9 @@ use outward_runtime::check;
 use super::SmoothMap;
 use super::kernel::Order;
 use super::pieces::Workspace;
+use crate::cache::cached;
 use crate::laws::design::Design;
-use crate::laws::{
-    CellLaw, Density, DensityCut, DensitySample, RadialDensity, cached, check_mass, place,
-};
+use crate::laws::{CellLaw, Density, DensityCut, DensitySample, RadialDensity, check_mass, place};
 use crate::{Error, Reference, Result, batch};
 
 /// By default a region is cut from this many points in each cell of a coarse partition.
