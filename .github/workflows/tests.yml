@@ -28,6 +28,20 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
 
+  oldest:
+    name: Oldest declared versions
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: astral-sh/setup-uv@v6
+      - uses: dtolnay/rust-toolchain@master
+        with:
+          toolchain: "1.100"
+      - run: uv venv
+      - run: uv pip install --resolution lowest-direct ".[examples,dask]" --group test
+      - run: .venv/bin/pytest
+
   crates:
     name: Packaged crates
     runs-on: ubuntu-latest

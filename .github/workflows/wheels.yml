@@ -36,8 +36,11 @@ jobs:
           manylinux: auto
           args: --release --locked --out dist
       - uses: astral-sh/setup-uv@v6
-      - name: Run the wheel with no extras
-        run: uv run --no-project --with dist/*.whl tests/production/smoke.py
+      - name: Run the one abi3 wheel on the oldest and newest Python, with no extras
+        run: |
+          for python in 3.14 3.15; do
+            uv run --no-project --python "$python" --with dist/*.whl tests/production/smoke.py
+          done
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.target }}
