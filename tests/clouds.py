@@ -29,6 +29,18 @@ def _thin(rng, n, d):
     return rng.normal(size=(n, 1)) * rng.normal(size=d) + 1e-3 * rng.normal(size=(n, d))
 
 
+def _layered(rng, n, d):
+    return np.c_[rng.poisson(1, n), rng.normal(0, 0.3, (n, d - 1))]
+
+
+def _turned_layers(rng, n, d):
+    return _layered(rng, n, d) @ np.linalg.qr(rng.normal(size=(d, d))).Q
+
+
+def _rare_columns(rng, n, d):
+    return rng.normal(size=(n, d)) * (rng.random((n, d)) < [1, *[0.005] * (d - 1)])
+
+
 def _noise_columns(rng, n, d):
     """A tree's errors on outcomes that are nearly always zero: repeats, and rounding noise."""
     leaves = rng.random((max(n // 2, 1), d)) * (
@@ -52,7 +64,9 @@ CONTINUOUS = {
 TIED = {
     "rounded": lambda rng, n, d: np.round(2 * rng.normal(size=(n, d))),
     "half rounded": lambda rng, n, d: np.c_[rng.poisson(1, n), rng.normal(size=(n, d - 1))],
-    "layered": lambda rng, n, d: np.c_[rng.poisson(1, n), rng.normal(0, 0.3, (n, d - 1))],
+    "layered": _layered,
+    "turned layers": _turned_layers,
+    "rare columns": _rare_columns,
     "mostly repeated": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.02),
     "nearly repeated": lambda rng, n, d: (
         rng.poisson(0.3, (n, d)) + (shift := rng.random((n, d))) - shift

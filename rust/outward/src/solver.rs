@@ -55,8 +55,8 @@ pub(crate) fn solve(source: &Cloud, targets: &Cloud, root: usize) -> Result<Chai
             return Ok(chains);
         }
     }
-    let frame = Frame::for_solving(source);
-    let [source_order, target_order] = &frame.orders([source, targets])?;
+    let (frame, orders) = Frame::for_solving([source, targets])?;
+    let [source_order, target_order] = &orders;
     let problem = Problem::new(&source.select(source_order), targets.select(target_order), &frame);
     let root_slot = source_order.iter().position(|&row| row as usize == root).unwrap_or(0);
     let chains = certified(&problem, root_slot).map_err(|error| match error {

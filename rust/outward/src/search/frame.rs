@@ -12,12 +12,9 @@ use crate::{Result, batch};
 /// Points enough to estimate the principal axes.
 const AXES_SAMPLE: usize = 512;
 const SAMPLED_AXES: usize = 4;
-/// A column with no more values than this among those points is discrete.
-const FEW_VALUES: usize = 32;
-/// Columns that differ more in size than this make a thin cloud, which needs its principal axes.
-const LIKE_SIZE: f64 = 150.0;
-/// In more dimensions slanted axes gain nothing.
-const MAX_SLANTED_DIMENSION: usize = 4;
+/// A cloud thinner than this beside the other keeps its principal axes: stretching it would
+/// magnify its few stray rows.
+const LIKE_SHAPE: f64 = 150.0;
 /// Points enough to choose an axis.
 const EXTENT_SAMPLE: usize = 32;
 /// Splits this large share their halves between threads.
@@ -38,7 +35,8 @@ impl Frame {
         if !(2..=MAX_TREE_DIMENSION).contains(&dimension) {
             return Self::COORDINATES;
         }
-        let sample = clipped_sample(source);
+        let indices = (0..source.len() as u32).step_by(source.len().div_ceil(AXES_SAMPLE));
+        let sample = clipped(source.select(&indices.collect::<Vec<_>>()));
         let moment = |i: usize, j: usize| sample.rows().map(|row| row[i] * row[j]).sum::<f64>();
         let eigen =
             DMatrix::from_fn(dimension, dimension, moment).try_symmetric_eigen(f64::EPSILON, 1000);
@@ -47,18 +45,37 @@ impl Frame {
         Self { axes: axes.filter(|axes| axes.values.iter().all(|value| value.is_finite())) }
     }
 
-    /// The principal axes, or slanted ones if a column takes few values. The source then lies on
-    /// parallel lines or planes, and axes close to those cut the targets into long slivers, whose
-    /// centroids make a poor coarse problem.
-    pub fn for_solving(source: &Cloud) -> Self {
-        let dimension = source.dimension;
-        if dimension > MAX_SLANTED_DIMENSION || !is_layered(source) {
-            return Self::principal(source);
-        }
-        // The reflection in (1, 2, ..., d) leaves no axis near a coordinate.
-        let normal = DVector::from_fn(dimension, |axis, _| (axis + 1) as f64).normalize();
-        let axes = DMatrix::identity(dimension, dimension) - 2.0 * &normal * normal.transpose();
-        Self { axes: Some(Cloud { values: axes.as_slice().to_vec(), dimension }) }
+    /// The frame and orders that coarsen an assignment well.
+    ///
+    /// A discrete column puts the source on parallel lines or planes, which the principal axes
+    /// tend to follow. Splits along those cut the targets into long slivers, whose centroids make a
+    /// poor coarse problem, so the splits are slanted. First the clouds are given one shape:
+    /// shrinking an axis of one and stretching it in the other changes no `<source, target>`.
+    pub fn for_solving(clouds: [&Cloud; 2]) -> Result<(Self, [Vec<u32>; 2])> {
+        let principal = Self::principal(clouds[0]);
+        let Some(axes) = principal.slanted_axes(clouds) else {
+            return principal.orders(clouds).map(|orders| (principal, orders));
+        };
+        let slanted = [0, 1].map(|side| Self::along(&axes[side]).rotated(clouds[side]));
+        // Search bounds need orthonormal axes, and are tightest along the targets' cells.
+        let [_, target_axes] = axes;
+        Ok((Self::along(&target_axes.qr().q()), cell_orders(&slanted)?))
+    }
+
+    /// Each cloud's axes, one a column, unless their shapes are too far apart.
+    fn slanted_axes(&self, clouds: [&Cloud; 2]) -> Option<[DMatrix<f64>; 2]> {
+        let axes = self.axes.as_ref()?;
+        let [source, target] = clouds.map(|cloud| spreads(self.rotated(cloud)));
+        let ratios = source.component_div(&target);
+        ratios.iter().all(|ratio| ratios.max() < LIKE_SHAPE * ratio).then(|| {
+            let stretch = ratios.map(f64::sqrt);
+            [stretch.map(f64::recip), stretch].map(|scales| slant(axes, &scales))
+        })
+    }
+
+    fn along(columns: &DMatrix<f64>) -> Self {
+        let values = columns.as_slice().to_vec();
+        Self { axes: Some(Cloud { values, dimension: columns.nrows() }) }
     }
 
     #[inline(always)]
@@ -82,30 +99,37 @@ impl Frame {
     /// An order for each of two clouds of equal size, in which every aligned run of a power of two
     /// points is a cell of a k-d tree.
     pub fn orders(&self, clouds: [&Cloud; 2]) -> Result<[Vec<u32>; 2]> {
-        let clouds = match clouds[0].dimension {
+        cell_orders(&match clouds[0].dimension {
             ..=MAX_TREE_DIMENSION => clouds.map(|cloud| self.rotated(cloud)),
             _ => with_sampled_axes(clouds),
-        };
-        let mut keyed = [(); 2]
-            .map(|()| (0..clouds[0].len() as u32).map(|index| (0.0, index)).collect::<Vec<_>>());
-        split(&clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
-        Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
+        })
     }
 }
 
-/// Whether a column of a centred cloud takes few values, and all columns are of like size.
-fn is_layered(source: &Cloud) -> bool {
-    let (mut discrete, mut least, mut most) = (false, f64::INFINITY, 0.0f64);
-    let sample = sample(source);
-    for axis in 0..source.dimension {
-        let mut values: Vec<f64> = sample.rows().map(|row| row[axis]).collect();
-        let size = absolute_sum(&values);
-        (least, most) = (least.min(size), most.max(size));
-        values.sort_unstable_by(f64::total_cmp);
-        values.dedup();
-        discrete |= values.len() <= FEW_VALUES;
-    }
-    discrete && most < LIKE_SIZE * least
+fn cell_orders(clouds: &[Cloud; 2]) -> Result<[Vec<u32>; 2]> {
+    let mut keyed =
+        [(); 2].map(|()| (0..clouds[0].len() as u32).map(|index| (0.0, index)).collect::<Vec<_>>());
+    split(clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
+    Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
+}
+
+/// How far a centred cloud spreads along each coordinate. A sample would miss one that is rarely
+/// other than zero.
+fn spreads(points: Cloud) -> DVector<f64> {
+    let points = clipped(points);
+    DVector::from_fn(points.dimension, |axis, _| points.rows().map(|row| row[axis].abs()).sum())
+}
+
+/// Scales `axes` and mixes them by the reflection in (1, 2, ..., d), which leaves none in place.
+/// A matrix product would fuse its multiplies on some CPUs, and so break ties differently there.
+fn slant(axes: &Cloud, scales: &DVector<f64>) -> DMatrix<f64> {
+    let dimension = axes.dimension;
+    let normal = DVector::from_fn(dimension, |axis, _| (axis + 1) as f64).normalize();
+    let scales = scales / scales.max();
+    DMatrix::from_fn(dimension, dimension, |coordinate, column| {
+        let weight = |axis: usize| f64::from(axis == column) - 2.0 * normal[axis] * normal[column];
+        (0..dimension).map(|axis| axes.row(axis)[coordinate] * scales[axis] * weight(axis)).sum()
+    })
 }
 
 /// In many dimensions principal axes cost too much, but a few of the source's own points show
@@ -165,19 +189,12 @@ fn extent(cloud: &Cloud, cell: &[(f64, u32)], axis: usize) -> f64 {
     values.map(|value| (value - mean).abs()).sum::<f64>() / count
 }
 
-/// Evenly spaced points, enough to choose the axes.
-fn sample(points: &Cloud) -> Cloud {
-    let indices = (0..points.len() as u32).step_by(points.len().div_ceil(AXES_SAMPLE));
-    points.select(&indices.collect::<Vec<_>>())
-}
-
-/// Some of the points, scaled to about unit size, with the farthest tenth pulled in.
-fn clipped_sample(points: &Cloud) -> Cloud {
-    let mut sample = sample(points);
-    let usual = quantile(sample.rows().map(absolute_sum), 0.9).max(f64::MIN_POSITIVE);
-    for row in sample.values.chunks_exact_mut(points.dimension) {
+/// The points scaled to about unit size, with the farthest tenth pulled in.
+fn clipped(mut points: Cloud) -> Cloud {
+    let usual = quantile(points.rows().map(absolute_sum), 0.9).max(f64::MIN_POSITIVE);
+    for row in points.values.chunks_exact_mut(points.dimension) {
         let size = absolute_sum(row).max(usual);
         row.iter_mut().for_each(|value| *value /= size);
     }
-    sample
+    points
 }
