@@ -1,10 +1,12 @@
 //! The convex potential of a fit, and the one test for which labels are optimal.
 
+use std::sync::OnceLock;
+
 use ndarray::ArrayView2;
 use smallvec::SmallVec;
 
 use crate::cloud::{Cloud, absolute_sum, dot};
-use crate::search::{Finds, Frame, Index, Pieces, Shortcut, wants_tree};
+use crate::search::{Finds, Frame, Index, Pieces, Shortcut, nanoseconds_per_query, wants_tree};
 use crate::solver::{Chains, Offsets, ascending};
 use crate::{Result, check};
 
@@ -33,15 +35,22 @@ pub struct Potential {
     slopes: Cloud,
     offsets: Vec<f64>,
     errors: Vec<f64>,
-    /// Priced at the low end of each offset's error.
-    index: Index,
+    /// In one dimension only smoothing needs it, so there it waits for its first use.
+    search: OnceLock<Search>,
     shortcut: Shortcut,
     slope_reach: f64,
-    /// By slot of the index: the label, and twice its offset's error.
+    /// By slot of the index.
     labels: Vec<u32>,
-    widths: Vec<f64>,
     /// In one dimension, the sorted source, which decides labels with no rounding at all.
     breaks: Option<Vec<f64>>,
+}
+
+#[derive(Debug)]
+struct Search {
+    /// Priced at the low end of each offset's error.
+    index: Index,
+    /// By slot: twice the offset's error.
+    widths: Vec<f64>,
 }
 
 /// A fit's clouds, each relative to its own origin.
@@ -68,21 +77,16 @@ impl Potential {
             }
             (false, false) => (0..slopes.len() as u32).collect(),
         };
-        let by_slot = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
-            labels.iter().map(|&label| value(label as usize)).collect()
-        };
-        let occupant = |slot: usize| chains.occupants[labels[slot] as usize] as usize;
-        let prices = by_slot(&|label| offsets[label] - errors[label]);
-        let anchor = |slot| centred.source.row(occupant(slot));
-        Ok(Self {
-            index: Index::new(&slopes.select(&labels), &prices, anchor, &frame),
-            widths: by_slot(&|label| 2.0 * errors[label]),
+        let occupant = |label: u32| chains.occupants[label as usize] as usize;
+        let potential = Self {
+            search: OnceLock::new(),
             breaks: on_line.then(|| {
-                (0..labels.len())
-                    .filter_map(|slot| source.values.get(occupant(slot)).copied())
-                    .collect()
+                let mut breaks = Vec::with_capacity(source.len());
+                breaks
+                    .extend(labels.iter().filter_map(|&label| source.values.get(occupant(label))));
+                breaks
             }),
-            shortcut: Shortcut::new(frame, 4.0 * centred.source.reach()),
+            shortcut: Shortcut::new(frame.clone(), 4.0 * centred.source.reach()),
             slope_reach: slopes.reach(),
             origin: centred.origin,
             slope_origin: centred.target_origin,
@@ -90,6 +94,29 @@ impl Potential {
             offsets,
             errors,
             labels,
+        };
+        if !on_line {
+            let anchor = |slot: usize| centred.source.row(occupant(potential.labels[slot]));
+            potential.search.get_or_init(|| potential.indexed(anchor, &frame));
+        }
+        Ok(potential)
+    }
+
+    fn indexed<'a>(&self, anchor: impl Fn(usize) -> &'a [f64], frame: &Frame) -> Search {
+        let labels = self.labels.iter().map(|&label| label as usize);
+        let prices: Vec<f64> =
+            labels.clone().map(|label| self.offsets[label] - self.errors[label]).collect();
+        Search {
+            index: Index::new(&self.slopes.select(&self.labels), &prices, anchor, frame),
+            widths: labels.map(|label| 2.0 * self.errors[label]).collect(),
+        }
+    }
+
+    fn search(&self) -> &Search {
+        self.search.get_or_init(|| {
+            let breaks = self.breaks.iter().flatten().map(|value| value - self.origin[0]).collect();
+            let breaks = Cloud { values: breaks, dimension: 1 };
+            self.indexed(|slot| breaks.row(slot.saturating_sub(1)), &Frame::COORDINATES)
         })
     }
 
@@ -135,7 +162,7 @@ impl Potential {
 
     /// A rough cost of one search, for sizing the pieces of a batch.
     pub fn nanoseconds_per_query(&self) -> f64 {
-        self.index.nanoseconds_per_query()
+        nanoseconds_per_query(self.len(), self.dimension())
     }
 
     /// The value at `point` of the affine piece `label`.
@@ -184,10 +211,11 @@ impl Potential {
         visit: &mut impl FnMut(usize, &[u32]),
     ) {
         let mut optimal = SmallVec::<u32, 16>::new();
+        let Search { index, widths } = self.search();
         let ask = |_, query: &[f64], finds: &mut Finds| {
-            finds.want_all(2.0 * self.index.error(query), f64::MIN);
+            finds.want_all(2.0 * index.error(query), f64::MIN);
         };
-        self.index.search(queries, &self.widths, ask, |row, _, found| {
+        index.search(queries, widths, ask, |row, _, found| {
             optimal.clear();
             found.iter().for_each(|&(slot, _)| optimal.push(self.labels[slot as usize]));
             if optimal.len() != 1 {
@@ -201,13 +229,11 @@ impl Potential {
     /// Calls `visit(label, <point - origin, slope> - offset)` for every label whose value is
     /// within `gap` of the best, in no set order.
     pub fn for_each_within(&self, point: &[f64], gap: f64, mut visit: impl FnMut(usize, f64)) {
+        let Search { index, widths } = self.search();
         let ask = |_, _: &[f64], finds: &mut Finds| finds.want_all(gap, f64::MIN);
-        self.index.search(&self.queries(point), &self.widths, ask, |_, _, found| {
+        index.search(&self.queries(point), widths, ask, |_, _, found| {
             for &(slot, value) in found {
-                visit(
-                    self.labels[slot as usize] as usize,
-                    value - self.widths[slot as usize] / 2.0,
-                );
+                visit(self.labels[slot as usize] as usize, value - widths[slot as usize] / 2.0);
             }
         });
     }

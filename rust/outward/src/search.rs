@@ -32,8 +32,18 @@ pub(crate) fn wants_tree(len: usize, dimension: usize) -> bool {
     dimension <= MAX_TREE_DIMENSION && len >= (6usize << (2 * dimension)).max(SMALLEST_TREE)
 }
 
+/// A rough cost of one search among `len` points.
+pub(crate) fn nanoseconds_per_query(len: usize, dimension: usize) -> f64 {
+    if wants_tree(len, dimension) {
+        (25 << dimension) as f64
+    } else {
+        30.0 + 0.5 * (len.div_ceil(LEAF) * (dimension + 1)) as f64
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Index {
+    len: usize,
     dimension: usize,
     /// For each leaf, a pair of vectors for each coordinate and then for the prices.
     leaves: Vec<[Lanes; 2]>,
@@ -63,7 +73,14 @@ impl Index {
         }
         let tree =
             wants_tree(points.len(), dimension).then(|| Tree::new(points, prices, anchor, frame));
-        Self { dimension, leaves, tree, reach: points.reach(), level: Level::new() }
+        Self {
+            len: points.len(),
+            dimension,
+            leaves,
+            tree,
+            reach: points.reach(),
+            level: Level::new(),
+        }
     }
 
     /// A bound on `|<query, point>|` over the points.
@@ -79,10 +96,7 @@ impl Index {
     }
 
     pub fn nanoseconds_per_query(&self) -> f64 {
-        match self.tree {
-            Some(_) => (25 << self.dimension) as f64,
-            None => 30.0 + 0.5 * self.leaves.len() as f64,
-        }
+        nanoseconds_per_query(self.len, self.dimension)
     }
 
     /// For each row of `queries`, `ask` says what to find and `read` gets the slots and values.
