@@ -9,6 +9,7 @@ mod finds;
 mod frame;
 mod kernels;
 mod shortcut;
+mod split;
 
 use fearless_simd::{Level, dispatch};
 

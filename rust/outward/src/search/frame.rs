@@ -1,13 +1,11 @@
-//! The axes along which points are split, and the order that splitting gives them.
-//!
-//! Two targets are alike when the sources that want them value them alike. So both clouds are split
-//! together, along whichever of the frame's axes has the largest product of extents.
+//! The axes along which points are split.
 
 use nalgebra::{DMatrix, DVector};
 
 use super::MAX_TREE_DIMENSION;
+use super::split::cell_orders;
+use crate::Result;
 use crate::cloud::{Cloud, absolute_sum, dot, quantile};
-use crate::{Result, batch};
 
 /// Points enough to estimate the principal axes.
 const AXES_SAMPLE: usize = 512;
@@ -15,10 +13,9 @@ const SAMPLED_AXES: usize = 4;
 /// A cloud thinner than this beside the other keeps its principal axes: stretching it would
 /// magnify its few stray rows.
 const LIKE_SHAPE: f64 = 150.0;
-/// Points enough to choose an axis.
-const EXTENT_SAMPLE: usize = 32;
-/// Splits this large share their halves between threads.
-const LARGE: usize = 1024;
+/// A slanted axis can still fall along a line of sources. So the targets are split as if the
+/// source's cell had at least this share of its largest extent along every axis.
+const LEAST_SHARE: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Frame {
@@ -59,7 +56,7 @@ impl Frame {
         let slanted = [0, 1].map(|side| Self::along(&axes[side]).rotated(clouds[side]));
         // Search bounds need orthonormal axes, and are tightest along the targets' cells.
         let [_, target_axes] = axes;
-        Ok((Self::along(&target_axes.qr().q()), cell_orders(&slanted)?))
+        Ok((Self::along(&target_axes.qr().q()), cell_orders(&slanted, LEAST_SHARE)?))
     }
 
     /// Each cloud's axes, one a column, unless their shapes are too far apart.
@@ -99,18 +96,12 @@ impl Frame {
     /// An order for each of two clouds of equal size, in which every aligned run of a power of two
     /// points is a cell of a k-d tree.
     pub fn orders(&self, clouds: [&Cloud; 2]) -> Result<[Vec<u32>; 2]> {
-        cell_orders(&match clouds[0].dimension {
+        let clouds = match clouds[0].dimension {
             ..=MAX_TREE_DIMENSION => clouds.map(|cloud| self.rotated(cloud)),
             _ => with_sampled_axes(clouds),
-        })
+        };
+        cell_orders(&clouds, 0.0)
     }
-}
-
-fn cell_orders(clouds: &[Cloud; 2]) -> Result<[Vec<u32>; 2]> {
-    let mut keyed =
-        [(); 2].map(|()| (0..clouds[0].len() as u32).map(|index| (0.0, index)).collect::<Vec<_>>());
-    split(clouds, keyed.each_mut().map(Vec::as_mut_slice))?;
-    Ok(keyed.map(|keyed| keyed.into_iter().map(|(_, index)| index).collect()))
 }
 
 /// How far a centred cloud spreads along each coordinate. A sample would miss one that is rarely
@@ -151,42 +142,6 @@ fn with_sampled_axes(clouds: [&Cloud; 2]) -> [Cloud; 2] {
         }
         Cloud { values, dimension }
     })
-}
-
-fn split(clouds: &[Cloud; 2], cells: [&mut [(f64, u32)]; 2]) -> Result<()> {
-    let len = cells[0].len();
-    if len <= 2 {
-        return Ok(());
-    }
-    let extents = (0..clouds[0].dimension).map(|axis| {
-        let [source, target] = [0, 1].map(|side| extent(&clouds[side], cells[side], axis).sqrt());
-        // If one side is a single point, the other alone decides.
-        ((source * target, source + target), axis)
-    });
-    let axis = extents
-        .reduce(|best, next| if next.0 > best.0 { next } else { best })
-        .map_or(0, |best| best.1);
-    let middle = len.next_power_of_two() / 2;
-    let [source, target] = cells;
-    let [source, target] = [(&clouds[0], source), (&clouds[1], target)].map(|(cloud, cell)| {
-        cell.iter_mut().for_each(|(key, index)| *key = cloud.row(*index as usize)[axis]);
-        cell.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-        cell.split_at_mut(middle)
-    });
-    let mut halves = [[source.0, target.0], [source.1, target.1]].into_iter();
-    if len >= LARGE {
-        return batch::for_each(halves, |cells| split(clouds, cells));
-    }
-    halves.try_for_each(|cells| split(clouds, cells))
-}
-
-/// The mean absolute deviation of a cell along an axis.
-fn extent(cloud: &Cloud, cell: &[(f64, u32)], axis: usize) -> f64 {
-    let sample = cell.iter().step_by(cell.len().div_ceil(EXTENT_SAMPLE));
-    let (count, first) = (sample.len() as f64, cloud.row(cell[0].1 as usize)[axis]);
-    let values = sample.map(|&(_, index)| cloud.row(index as usize)[axis] - first);
-    let mean = values.clone().sum::<f64>() / count;
-    values.map(|value| (value - mean).abs()).sum::<f64>() / count
 }
 
 /// The points scaled to about unit size, with the farthest tenth pulled in.
