@@ -38,7 +38,7 @@ def _turned_layers(rng, n, d):
 
 
 def _rare_columns(rng, n, d):
-    return rng.normal(size=(n, d)) * (rng.random((n, d)) < [1, *[0.005] * (d - 1)])
+    return rng.normal(size=(n, d)) * (rng.random((n, d)) < [1, *[0.002] * (d - 1)])
 
 
 def _noise_columns(rng, n, d):
@@ -66,6 +66,7 @@ TIED = {
     "half rounded": lambda rng, n, d: np.c_[rng.poisson(1, n), rng.normal(size=(n, d - 1))],
     "layered": _layered,
     "turned layers": _turned_layers,
+    "thin layers": lambda rng, n, d: _layered(rng, n, d) * [1, *[0.003] * (d - 1)],
     "rare columns": _rare_columns,
     "mostly repeated": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.02),
     "nearly repeated": lambda rng, n, d: (

@@ -32,6 +32,9 @@ HARD_SHAPES = (
     "rounded",
     "half rounded",
     "layered",
+    "turned layers",
+    "thin layers",
+    "rare columns",
     "thin",
     "badly scaled",
 )

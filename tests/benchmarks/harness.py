@@ -35,6 +35,7 @@ def threads(count):
 
 
 def duration(value):
+    value = float(f"{value:.3g}")  # 999.7 µs is 1 ms.
     for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if value >= scale:
             return f"{value / scale:.3g} {unit}"

@@ -10,9 +10,8 @@ use crate::cloud::{Cloud, absolute_sum, dot, quantile};
 /// Points enough to estimate the principal axes.
 const AXES_SAMPLE: usize = 512;
 const SAMPLED_AXES: usize = 4;
-/// A cloud thinner than this beside the other keeps its principal axes: stretching it would
-/// magnify its few stray rows.
-const LIKE_SHAPE: f64 = 150.0;
+/// No axis counts as thinner than this beside the longest.
+const THINNEST: f64 = 1e-6;
 /// A slanted axis can still fall along a line of sources. So the targets are split as if the
 /// source's cell had at least this share of its largest extent along every axis.
 const LEAST_SHARE: f64 = 0.5;
@@ -46,28 +45,22 @@ impl Frame {
     ///
     /// A discrete column puts the source on parallel lines or planes, which the principal axes
     /// tend to follow. Splits along those cut the targets into long slivers, whose centroids make a
-    /// poor coarse problem, so the splits are slanted. First the clouds are given one shape:
+    /// poor coarse problem, so the splits are slanted. First the clouds are brought closer in shape:
     /// shrinking an axis of one and stretching it in the other changes no `<source, target>`.
     pub fn for_solving(clouds: [&Cloud; 2]) -> Result<(Self, [Vec<u32>; 2])> {
         let principal = Self::principal(clouds[0]);
-        let Some(axes) = principal.slanted_axes(clouds) else {
+        let Some(axes) = &principal.axes else {
             return principal.orders(clouds).map(|orders| (principal, orders));
         };
+        let [source, target] = clouds.map(|cloud| spreads(principal.rotated(cloud)));
+        // One root would give both the same shape. That suits a smooth thin cloud, but is many
+        // times slower on one that has gaps or stray rows.
+        let stretch = source.component_div(&target).map(|ratio| ratio.sqrt().sqrt());
+        let axes = [stretch.map(f64::recip), stretch].map(|scales| slant(axes, &scales));
         let slanted = [0, 1].map(|side| Self::along(&axes[side]).rotated(clouds[side]));
         // Search bounds need orthonormal axes, and are tightest along the targets' cells.
         let [_, target_axes] = axes;
         Ok((Self::along(&target_axes.qr().q()), cell_orders(&slanted, LEAST_SHARE)?))
-    }
-
-    /// Each cloud's axes, one a column, unless their shapes are too far apart.
-    fn slanted_axes(&self, clouds: [&Cloud; 2]) -> Option<[DMatrix<f64>; 2]> {
-        let axes = self.axes.as_ref()?;
-        let [source, target] = clouds.map(|cloud| spreads(self.rotated(cloud)));
-        let ratios = source.component_div(&target);
-        ratios.iter().all(|ratio| ratios.max() < LIKE_SHAPE * ratio).then(|| {
-            let stretch = ratios.map(f64::sqrt);
-            [stretch.map(f64::recip), stretch].map(|scales| slant(axes, &scales))
-        })
     }
 
     fn along(columns: &DMatrix<f64>) -> Self {
@@ -104,11 +97,13 @@ impl Frame {
     }
 }
 
-/// How far a centred cloud spreads along each coordinate. A sample would miss one that is rarely
-/// other than zero.
+/// How far a centred cloud spreads along each coordinate, as a share of the most. A sample would
+/// miss a coordinate that is rarely other than zero.
 fn spreads(points: Cloud) -> DVector<f64> {
     let points = clipped(points);
-    DVector::from_fn(points.dimension, |axis, _| points.rows().map(|row| row[axis].abs()).sum())
+    let spread = |axis: usize, _| points.rows().map(|row| row[axis].abs()).sum::<f64>();
+    let spreads = DVector::from_fn(points.dimension, spread);
+    (&spreads / spreads.max().max(f64::MIN_POSITIVE)).add_scalar(THINNEST)
 }
 
 /// Scales `axes` and mixes them by the reflection in (1, 2, ..., d), which leaves none in place.
