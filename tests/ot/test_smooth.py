@@ -36,7 +36,9 @@ def exact_log_determinant(transport, temperature, point):
 
 
 @pytest.mark.parametrize("custom", [False, True])
-@pytest.mark.parametrize(("n", "d"), [(1, 1), (31, 1), (64, 2), (3000, 2), (200, 5), (90, 33)])
+@pytest.mark.parametrize(
+    ("n", "d"), [(1, 1), (31, 1), (3000, 1), (64, 2), (3000, 2), (200, 5), (90, 33)]
+)
 def test_matches_a_direct_softmax_from_cold_to_hot(n, d, custom):
     targets = 3 + cloud("skewed", n + 1, d, seed=2) if custom else None
     transport = ot.fit(2 + cloud("banana", n, d), targets)
