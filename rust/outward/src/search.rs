@@ -54,8 +54,8 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    /// Indexes `points`, which are in the order that [`Frame::orders`] gives. `anchor(j)` is a
-    /// query for which `j` is about the best; it affects speed alone.
+    /// Indexes `points`, which are in the order of their k-d cells. `anchor(j)` is a query for which
+    /// `j` is about the best; it affects speed alone.
     pub fn new<'a>(
         points: &Cloud,
         prices: &[f64],

@@ -18,7 +18,7 @@ const LEAST_SHARE: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Frame {
-    /// Orthonormal axes, one a row; none for the coordinate axes.
+    /// One a row; none for the coordinate axes. Every frame that leaves this file is orthonormal.
     axes: Option<Cloud>,
 }
 
@@ -53,8 +53,8 @@ impl Frame {
             return principal.orders(clouds).map(|orders| (principal, orders));
         };
         let [source, target] = clouds.map(|cloud| spreads(principal.rotated(cloud)));
-        // One root would give both the same shape. That suits a smooth thin cloud, but is many
-        // times slower on one that has gaps or stray rows.
+        // The ratio's square root would give both the same shape. That suits a smooth thin cloud,
+        // but is many times slower than the fourth root on one that has gaps or stray rows.
         let stretch = source.component_div(&target).map(|ratio| ratio.sqrt().sqrt());
         let axes = [stretch.map(f64::recip), stretch].map(|scales| slant(axes, &scales));
         let slanted = [0, 1].map(|side| Self::along(&axes[side]).rotated(clouds[side]));
